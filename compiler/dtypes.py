@@ -1,0 +1,33 @@
+"""Element types, under their MLIR names."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+_NUMPY_TYPES: dict[str, type] = {
+    "f64": np.float64,
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "i1": np.bool_,
+    "i8": np.int8,
+    "i16": np.int16,
+    "i32": np.int32,
+    "i64": np.int64,
+    "index": np.int64,
+}
+DTYPES = tuple(_NUMPY_TYPES)
+
+
+def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    return np.dtype(_NUMPY_TYPES[dtype])
+
+
+def byte_width(dtype: str) -> int:
+    """The bytes of one element in memory, where an `i1` takes a whole byte."""
+    return numpy_dtype(dtype).itemsize
+
+
+def is_float(dtype: str) -> bool:
+    return dtype.startswith(("f", "bf"))

@@ -1,0 +1,168 @@
+"""The frozen records that travel between the compiler, the workers and the database.
+
+Each `id` is a hash of content, never of a name, a path or a host.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.index import Index, Shape, product
+from tilewright.compiler.schedule import Schedule, schedule_from_json, schedule_to_json
+
+# Raise this when the same variant starts to compile to different code, so that old timings miss.
+CODEGEN_VERSION = 1
+
+KnobValue = int | str
+
+
+def content_id(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What code is generated for: an instruction set, its caches, and a number of threads."""
+
+    triple: str
+    cpu: str
+    features: str  # LLVM's "+avx2,-avx512f,..."; empty when `cpu` implies them
+    vector_bytes: int
+    vector_registers: int
+    l1_bytes: int
+    l2_bytes: int
+    threads: int
+    kind: Literal["cpu"] = "cpu"
+
+    @cached_property
+    def id(self) -> str:
+        return content_id(asdict(self))
+
+
+@dataclass(frozen=True)
+class Numerics:
+    """The liberties that the compiler may take with floating point."""
+
+    strict: bool = False  # keep each reduction's order, and use no fused multiply-add
+    narrow_f64: bool = False  # compute in f32 what the program widened from f32 to f64
+
+
+@dataclass(frozen=True)
+class Array:
+    """The type of a contiguous, row-major array. Its shape may use the symbols s0, s1, ..."""
+
+    dtype: str
+    shape: Shape
+
+    @property
+    def bytes(self) -> Index:
+        return product(self.shape) * byte_width(self.dtype)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An argument of a kernel. A `constant` is an input that stays the same from call to call."""
+
+    array: Array
+    role: Literal["input", "constant", "output", "inout"]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One unit of tuning: a fused piece of a function, and the sizes to time it at."""
+
+    name: str = field(compare=False)
+    text: str  # MLIR: one public function `@kernel` over memrefs, in canonical form
+    operands: tuple[Operand, ...]
+    sizes: tuple[int, ...]  # values of s0, s1, ...; the code is right at all other values too
+    operator: str = field(compare=False)  # "matmul", "convolution", "reduction", "elementwise", ...
+    flops: int = field(compare=False)
+    shape_info: Mapping[str, Any] = field(compare=False)  # the content of its _shape_info.json
+
+    @cached_property
+    def id(self) -> str:
+        return content_id(self.text, self.sizes)
+
+
+@dataclass(frozen=True)
+class Template:
+    """A template file, whole: workers need no access to the folder that it came from."""
+
+    name: str  # the file's name without ".mlir"
+    source: str
+    includes: tuple[tuple[str, str], ...] = ()  # name and source of each file that it includes
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place in a search space: a family, and a value for each of that family's knobs."""
+
+    family: str
+    knobs: tuple[tuple[str, KnobValue], ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([self.family, *(f"{name}={value}" for name, value in self.knobs)])
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to implement a kernel on a target. It compiles without its search space."""
+
+    kernel_id: str
+    target_id: str
+    template: Template | None
+    template_knobs: tuple[tuple[str, KnobValue], ...]
+    schedule: Schedule
+    point: Point = field(compare=False)  # several points may give the same variant
+    codegen_version: int = CODEGEN_VERSION
+
+    @cached_property
+    def id(self) -> str:
+        text = self.template and (self.template.source, self.template.includes)
+        choices = (text, self.template_knobs, schedule_to_json(self.schedule))
+        return content_id(self.kernel_id, self.target_id, *choices, self.codegen_version)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "schedule": schedule_to_json(self.schedule)}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Variant":
+        template = data["template"]
+        return Variant(
+            data["kernel_id"],
+            data["target_id"],
+            template and Template(**{**template, "includes": _pairs(template["includes"])}),
+            _pairs(data["template_knobs"]),
+            schedule_from_json(data["schedule"]),
+            Point(data["point"]["family"], _pairs(data["point"]["knobs"])),
+            data["codegen_version"],
+        )
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A compiled variant: a position-independent object file with one or two C entries.
+
+    Both have the type `int32_t (void **buffers, const int64_t *sizes)`. `buffers` holds the
+    kernel's operands, then the scratch area, then the prepared area; the areas are aligned to 64
+    bytes. `sizes` holds the kernel's s0, s1, ... The result is 0, or `n` for `failures[n - 1]`.
+    """
+
+    code: bytes
+    run_symbol: str
+    # Fills the prepared area from the constant operands, and touches no other operand.
+    prepare_symbol: str | None
+    scratch_bytes: Index  # for all threads together; holds nothing between calls
+    prepared_bytes: Index  # never depends on a symbol
+    failures: tuple[str, ...]
+
+
+def _pairs(items: Any) -> tuple[tuple[Any, Any], ...]:
+    return tuple((name, value) for name, value in items)

@@ -1,0 +1,122 @@
+"""A schedule: small named steps that say how a kernel's loops run. Plain, replayable data.
+
+A kernel has one or more stages, and each step names the stage that it applies to. A stage starts
+with one loop for each parallel axis, under the axis's name; its reductions run inside the tile.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tilewright.compiler.errors import ScheduleError
+
+
+@dataclass(frozen=True)
+class Vectorize:
+    """Give the tile `width` lanes along `axis`. Lanes past the end are masked."""
+
+    stage: int
+    axis: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Unroll:
+    """Give the tile `rows` consecutive positions along the parallel `axis`."""
+
+    stage: int
+    axis: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Add the loop `loop`, which walks `axis` in blocks of `size` elements."""
+
+    stage: int
+    axis: str
+    size: int
+    loop: str
+
+
+@dataclass(frozen=True)
+class Reorder:
+    """Nest the loops in this order, the outermost first."""
+
+    stage: int
+    loops: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Copy the part of `operand` ("A" or "B") that is used inside loop `at` to a dense buffer.
+
+    `at` may also be `EACH_CALL` or, for a constant operand, `AT_BIND`: both pack all of it.
+    """
+
+    stage: int
+    operand: str
+    at: str
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """While a tile runs, fetch the part of `operand` that lies `distance` further along `axis`."""
+
+    stage: int
+    operand: str
+    axis: str
+    distance: int
+
+
+@dataclass(frozen=True)
+class Fuse:
+    """Run this stage inside the outermost `depth` loops of the stage before it."""
+
+    stage: int
+    depth: int
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """Share the iterations of the outermost `depth` loops among the threads."""
+
+    stage: int
+    depth: int
+
+
+EACH_CALL, AT_BIND = "call", "bind"
+
+Step = Vectorize | Unroll | Tile | Reorder | Pack | Prefetch | Fuse | Parallel
+Schedule = tuple[Step, ...]
+
+
+def schedule_to_json(schedule: Schedule) -> list[dict[str, Any]]:
+    return [{"step": type(step).__name__.lower(), **asdict(step)} for step in schedule]
+
+
+def schedule_from_json(steps: Iterable[Mapping[str, Any]]) -> Schedule:
+    return tuple(map(_step_from_json, steps))
+
+
+def format_schedule(schedule: Schedule) -> str:
+    """One step on each line, as in `tile(stage=0, axis=m, size=48, loop=m.block)`."""
+    lines = []
+    for step in schedule:
+        fields = ", ".join(f"{name}={_format(value)}" for name, value in asdict(step).items())
+        lines.append(f"{type(step).__name__.lower()}({fields})")
+    return "\n".join(lines)
+
+
+def _format(value: object) -> str:
+    return f"[{' '.join(value)}]" if isinstance(value, tuple) else str(value)
+
+
+def _step_from_json(data: Mapping[str, Any]) -> Step:
+    kinds = {kind.__name__.lower(): kind for kind in Step.__args__}
+    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in data.items()}
+    try:
+        step: Step = kinds[fields.pop("step")](**fields)
+    except (KeyError, TypeError) as error:
+        raise ScheduleError(f"{dict(data)} is not a schedule step") from error
+    return step

@@ -1,0 +1,1 @@
+"""Data that ships with Tilewright: templates and example campaigns."""

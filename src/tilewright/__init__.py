@@ -1,0 +1,1 @@
+"""Tilewright: an autotuner and build orchestrator for tensor kernels."""
