@@ -120,12 +120,26 @@ class Index:
             raise ValueError(f"{len(sizes)} sizes do not determine {self}")
         return value
 
+    @property
+    def is_non_negative(self) -> bool:
+        """Whether `self >= 0` is certain."""
+        low = self.bound(upper=False)
+        return low is not None and all(factor > 0 for _, factor in low.terms)
+
     def is_within(self, extent: Index | int) -> bool:
         """Whether `0 <= self < extent` is certain."""
-        low, high = self._bound(upper=False), self._bound(upper=True)
-        if low is None or high is None:
-            return False
-        return _is_non_negative(low) and _is_non_negative(extent - high - 1)
+        return self.is_non_negative and (extent - self - 1).is_non_negative
+
+    def bound(self, *, upper: bool) -> Index | None:
+        """A bound that is free of loop counters, or None if an atom may be negative."""
+        total = ZERO
+        for monomial, factor in self.terms:
+            ranges = [known for atom in monomial if (known := _range(atom))]
+            if len(ranges) < len(monomial):
+                return None
+            at_top = upper == (factor > 0)
+            total += product(high if at_top else low for low, high in ranges) * factor
+        return total
 
     def exact_quotient(self, divisor: Index | int) -> Index | None:
         """`self / divisor`, if that is certain to leave no remainder."""
@@ -224,17 +238,6 @@ class Index:
             Index.of(Division(rest, divisor, is_remainder=True)),
         )
 
-    def _bound(self, *, upper: bool) -> Index | None:
-        """A bound that is free of loop counters, or None if an atom may be negative."""
-        total = ZERO
-        for monomial, factor in self.terms:
-            ranges = [known for atom in monomial if (known := _range(atom))]
-            if len(ranges) < len(monomial):
-                return None
-            at_top = upper == (factor > 0)
-            total += product(high if at_top else low for low, high in ranges) * factor
-        return total
-
 
 ZERO, ONE = Index.of(0), Index.of(1)
 Shape = tuple[Index, ...]
@@ -310,17 +313,13 @@ def _range(atom: Atom) -> tuple[Index, Index] | None:
         return (itself, itself) if atom.extent is None else (ZERO, atom.extent - 1)
     if atom.is_remainder:
         return ZERO, atom.divisor - 1
-    low, high = atom.dividend._bound(upper=False), atom.dividend._bound(upper=True)
-    if low is None or high is None or not _is_non_negative(low):
+    low, high = atom.dividend.bound(upper=False), atom.dividend.bound(upper=True)
+    if low is None or high is None or not low.is_non_negative:
         return None
     if low == high:
         return itself, itself
     whole = (high + 1).exact_quotient(atom.divisor)
     return ZERO, high // atom.divisor if whole is None else whole - 1
-
-
-def _is_non_negative(index: Index) -> bool:
-    return all(factor > 0 for _, factor in index.terms)
 
 
 _OPERATORS: dict[type[ast.operator], Callable[[Index, Index], Index]] = {
