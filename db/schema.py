@@ -1,0 +1,130 @@
+"""The tables as they are today. Every change to them needs a migration and a new `REVISION`."""
+
+import sqlalchemy as sa
+
+REVISION = "1"
+VERSION_TABLE = "tw_schema_version"
+TRIAL = 0  # the `final` of a measurement that belongs to no final
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+campaigns = sa.Table(
+    "tw_campaigns",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+)
+
+runs = sa.Table(
+    "tw_runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.ForeignKey(campaigns.c.id), nullable=False),
+    sa.Column("config", sa.JSON, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("finished_at", sa.DateTime(timezone=True)),
+)
+
+kernels = sa.Table(
+    "tw_kernels",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("operator", sa.Text, nullable=False),
+    sa.Column("operands", sa.JSON, nullable=False),
+    sa.Column("sizes", sa.JSON, nullable=False),
+    sa.Column("flops", sa.BigInteger, nullable=False),
+    sa.Column("shape_info", sa.JSON, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
+targets = sa.Table(
+    "tw_targets",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("threads", sa.Integer, nullable=False),
+    sa.Column("description", sa.JSON, nullable=False),
+)
+
+devices = sa.Table(
+    "tw_devices",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("description", sa.JSON, nullable=False),
+)
+
+# A task is a kernel on a target on a device: times are comparable within one, and only there.
+tasks = sa.Table(
+    "tw_tasks",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kernel_id", sa.ForeignKey(kernels.c.id), nullable=False),
+    sa.Column("target_id", sa.ForeignKey(targets.c.id), nullable=False),
+    sa.Column("device_id", sa.ForeignKey(devices.c.id), nullable=False),
+    sa.Column("default_variant_id", sa.Text),
+    sa.UniqueConstraint("kernel_id", "target_id", "device_id"),
+)
+
+run_tasks = sa.Table(
+    "tw_run_tasks",
+    metadata,
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), primary_key=True),
+    sa.Column("run_id", sa.ForeignKey(runs.c.id), primary_key=True),
+    sa.Column("kernel_name", sa.Text, primary_key=True),
+    sa.Column("weight", sa.Double, nullable=False),
+)
+
+templates = sa.Table(
+    "tw_templates",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("includes", sa.JSON, nullable=False),
+)
+
+variants = sa.Table(
+    "tw_variants",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kernel_id", sa.ForeignKey(kernels.c.id), nullable=False),
+    sa.Column("target_id", sa.ForeignKey(targets.c.id), nullable=False),
+    sa.Column("codegen_version", sa.Integer, nullable=False),
+    sa.Column("template_id", sa.ForeignKey(templates.c.id)),
+    sa.Column("family", sa.Text, nullable=False),
+    sa.Column("knobs", sa.JSON, nullable=False),
+    sa.Column("template_knobs", sa.JSON, nullable=False),
+    sa.Column("schedule", sa.JSON, nullable=False),
+)
+
+measurements = sa.Table(
+    "tw_measurements",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("run_id", sa.ForeignKey(runs.c.id), nullable=False),
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), nullable=False),
+    sa.Column("variant_id", sa.ForeignKey(variants.c.id), nullable=False),
+    sa.Column("final", sa.Integer, nullable=False),  # TRIAL, or n in the task's nth final
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("seconds", sa.Double),
+    sa.Column("compile_seconds", sa.Double),
+    sa.Column("code_hash", sa.Text),
+    sa.Column("measured_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("samples", sa.JSON, nullable=False),
+    sa.Column("log", sa.Text, nullable=False),
+    sa.UniqueConstraint("task_id", "final", "variant_id"),
+    sa.Index(None, "variant_id", "status"),
+    sa.CheckConstraint(
+        "(status = 'ok') = (seconds IS NOT NULL) AND (seconds IS NULL OR seconds > 0)",
+        name="ck_tw_measurements_only_ok_has_a_time",
+    ),
+)
