@@ -1,0 +1,105 @@
+"""Writing the records that describe a library: its manifest, and its kernels' shape info."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tilewright.compiler.index import symbol
+from tilewright.compiler.llvm.targets import required_features
+from tilewright.compiler.plan import FunctionPlan
+from tilewright.compiler.records import Array, Kernel
+from tilewright.orchestrator.library.names import distinct, file_name
+from tilewright.orchestrator.library.records import Build, Choice
+from tilewright.orchestrator.runtime.manifest import FORMAT, FORMAT_VERSION, MANIFEST
+
+
+def write_manifest(folder: Path, name: str, builds: Sequence[Mapping[str, Any]]) -> None:
+    """Describe `folder`, which must be complete: a rebuild deletes only the files listed here."""
+    files = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    heading = {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name}
+    _write_json(folder / MANIFEST, {**heading, "builds": builds, "files": files})
+
+
+def write_shape_info(folder: Path, build: Build) -> None:
+    records: list[tuple[str, Mapping[str, Any]]] = []
+    for kernel in build.launched_kernels():
+        if (kernel.name, kernel.shape_info) not in records:
+            records.append((kernel.name, kernel.shape_info))
+    (folder / "kernel_meta").mkdir()
+    stems = distinct(file_name(name) for name, _ in records)
+    for stem, (_, shape_info) in zip(stems, records, strict=True):
+        _write_json(folder / "kernel_meta" / f"{stem}_shape_info.json", dict(shape_info))
+
+
+def describe_build(
+    build: Build, library: Path, header: Path, prefixes: Sequence[str], *, checked: bool
+) -> dict[str, Any]:
+    """`checked` says that every function, and so every kernel, is checked as part of this build."""
+    return {
+        "target": asdict(build.target),
+        "required_features": sorted(required_features(build.target)),
+        "library": str(library),
+        "header": str(header),
+        "functions": [
+            _describe_function(plan, prefix, checked)
+            for plan, prefix in zip(build.functions, prefixes, strict=True)
+        ],
+        "kernels": [
+            _describe_kernel(kernel, build.choices[kernel.id], checked)
+            for kernel in dict.fromkeys(build.launched_kernels())
+        ],
+    }
+
+
+def _describe_function(plan: FunctionPlan, prefix: str, checked: bool) -> dict[str, Any]:
+    return {
+        "name": plan.name,
+        "c_prefix": prefix,
+        "checked": checked,
+        "arguments": [
+            {
+                **_describe_array(argument.array),
+                "scalar": argument.is_scalar,
+                "written": argument.is_written,
+                "constant": argument.is_constant,
+            }
+            for argument in plan.arguments
+        ],
+        "results": list(map(_describe_array, plan.results)),
+        "symbols": [str(symbol(position)) for position in range(len(plan.sizes[0]))],
+        "tuned_sizes": plan.sizes,
+        "requirements": [
+            {"value": str(each.value), "message": each.message} for each in plan.requirements
+        ],
+        "kernels": list(dict.fromkeys(each.id for call in plan.calls for each in call.kernels)),
+    }
+
+
+def _describe_array(array: Array) -> dict[str, Any]:
+    return {"dtype": array.dtype, "shape": list(map(str, array.shape))}
+
+
+def _describe_kernel(kernel: Kernel, choice: Choice, checked: bool) -> dict[str, Any]:
+    variant = choice.variant
+    return {
+        "id": kernel.id,
+        "name": kernel.name,
+        "operator": kernel.operator,
+        "sizes": kernel.sizes,
+        "checked": checked or choice.checked,
+        "evidence": dict(choice.evidence),
+        "variant": {
+            "id": variant.id,
+            "point": str(variant.point),
+            "template": variant.template and variant.template.name,
+            "template_knobs": dict(variant.template_knobs),
+            "schedule": variant.to_json()["schedule"],
+            "codegen_version": variant.codegen_version,
+        },
+    }
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")

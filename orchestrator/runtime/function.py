@@ -1,0 +1,170 @@
+"""A function of a loaded library, as a Python callable."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from tilewright.orchestrator.runtime.arrays import (
+    DENSE,
+    Array,
+    address,
+    as_array,
+    dense,
+    stand_ins,
+    writable,
+)
+from tilewright.orchestrator.runtime.contexts import Context, ContextPool, Entries
+from tilewright.orchestrator.runtime.signature import (
+    Extents,
+    Layout,
+    Parameter,
+    Signature,
+    pack_sizes,
+)
+
+_REMEMBERED_LAYOUTS = 1024
+
+
+class Function:
+    """Call it with its arguments, and `out=` if you like. Calls from several threads are safe."""
+
+    def __init__(
+        self, signature: Signature, entries: Entries, bound: Mapping[Parameter, Array] | None = None
+    ) -> None:
+        self._signature, self._entries = signature, entries
+        self._bound = bound = bound or {}  # also keeps alive the arrays that C points to
+        self._parameters = parameters = [each for each in signature.arguments if each not in bound]
+        self._written = [at for at, each in enumerate(parameters) if each.is_written]
+        self._constant = [at for at, each in enumerate(parameters) if each.is_constant]
+        self._varying = [at for at, each in enumerate(parameters) if not each.is_constant]
+        self._pack = struct.Struct(f"{len(self._varying) + len(signature.results)}P").pack
+
+        @lru_cache(_REMEMBERED_LAYOUTS)
+        def layout(*shapes: Extents) -> Layout:
+            known = {parameter: array.shape for parameter, array in bound.items()}
+            return signature.layout(known | dict(zip(parameters, shapes, strict=True)))
+
+        self._layout = layout
+
+    def __repr__(self) -> str:
+        return f"<tilewright function {self._signature.name}>"
+
+    def bind(self, *constants: object) -> "Function":
+        """Prepare the constant arguments once, and return a function of the others.
+
+        The arrays are not copied: they must not change while that function is in use.
+        """
+        parameters = [self._parameters[position] for position in self._constant]
+        if len(constants) != len(parameters):
+            raise TypeError(
+                f"{self._signature.name}.bind takes the {len(parameters)} constant arguments "
+                f"{self._constant}, but got {len(constants)}: --constant-args chooses them"
+            )
+        if not parameters:
+            return self
+        bound = {
+            parameter: dense(as_array(value, parameter))
+            for parameter, value in zip(parameters, constants, strict=True)
+        }
+        sizes = self._signature.sizes({parameter: each.shape for parameter, each in bound.items()})
+        function = Function(self._signature, self._entries, bound)
+        self._prepare(function._origin, list(map(address, bound.values())), pack_sizes(sizes))
+        return function
+
+    def __call__(self, *values: Any, out: Any = None) -> Any:
+        # Microseconds count here, so the common case makes few Python calls.
+        if len(values) != len(self._parameters):
+            raise TypeError(
+                f"{self._signature.name} takes {len(self._parameters)} arguments, "
+                f"but got {len(values)}"
+            )
+        arrays, shapes = [], []
+        for value, parameter in zip(values, self._parameters):  # noqa: B905
+            if parameter.is_written:
+                value = writable(value, parameter)
+            elif (
+                type(value) is not np.ndarray
+                or value.dtype is not parameter.dtype
+                or value.flags.num & DENSE != DENSE
+            ):
+                value = dense(as_array(value, parameter))
+            arrays.append(value)
+            shapes.append(value.shape)
+        layout = self._layout(*shapes)
+        copies = self._stage(arrays, out, layout) if self._written or out is not None else ()
+        addresses = list(map(address, arrays))
+
+        pool, results = self._pool, []
+        context = pool.take(layout.sizes)
+        try:
+            if self._constant:
+                constants = [addresses[position] for position in self._constant]
+                self._prepare(context, constants, layout.packed_sizes)
+                addresses[: len(values)] = [addresses[position] for position in self._varying]
+            if out is None:
+                for position, (shape, dtype, size) in enumerate(layout.results):
+                    result, start = context.new_result(position, shape, dtype, size)
+                    results.append(result)
+                    addresses.append(start)
+            status = self._entries.run(context.handle, self._pack(*addresses), layout.packed_sizes)
+        finally:
+            pool.give_back(context)
+        if status:
+            raise self._entries.error(self._signature.name, status)
+
+        for original, copy in copies:
+            original[...] = copy
+        if out is not None:
+            results = _as_sequence(out)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    @cached_property
+    def _origin(self) -> Context:
+        return Context(self._signature, self._entries, (0,) * self._signature.symbols, None)
+
+    @cached_property
+    def _pool(self) -> ContextPool:
+        # Calls that bring their own constants have no weights to share.
+        return ContextPool(self._signature, self._entries, None if self._constant else self._origin)
+
+    def _prepare(self, context: Context, constants: Sequence[int], sizes: bytes) -> None:
+        pointers = struct.pack(f"{len(constants)}P", *constants)
+        if status := self._entries.bind(context.handle, pointers, sizes):
+            raise self._entries.error(self._signature.name, status)
+
+    def _stage(self, arrays: list[Array], out: Any, layout: Layout) -> list[tuple[Array, Array]]:
+        """Append `out` to `arrays`, and swap in a copy of each that C cannot write directly.
+
+        Returns those originals, each with its copy.
+        """
+        read = [array for at, array in enumerate(arrays) if at not in self._written]
+        read += self._bound.values()
+        positions = [*self._written]
+        written = [(self._parameters[position], arrays[position]) for position in positions]
+        if out is not None:
+            outs, results = _as_sequence(out), self._signature.results
+            if len(outs) != len(results):
+                raise TypeError(
+                    f"{self._signature.name} has {len(results)} results, but out= has {len(outs)}"
+                )
+            for position, result in enumerate(results):
+                array, shape = writable(outs[position], result), layout.results[position][0]
+                if array.shape != shape:
+                    reasons = [f"that is {list(shape)}"] if layout.sizes else []
+                    raise result.wrong_shape(array.shape, reasons)
+                positions.append(len(arrays))
+                arrays.append(array)
+                written.append((result, array))
+        copies = []
+        for position, array in zip(positions, stand_ins(written, read), strict=True):
+            if array is not arrays[position]:
+                copies.append((arrays[position], array))
+                arrays[position] = array
+        return copies
+
+
+def _as_sequence(out: Any) -> list[Any]:
+    return list(out) if isinstance(out, tuple | list) else [out]

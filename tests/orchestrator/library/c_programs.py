@@ -1,0 +1,25 @@
+"""Compiling and running a C program against a built library."""
+
+import subprocess
+
+_PRELUDE = r"""
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define CHECK(condition) \
+  do { if (!(condition)) { printf("failed: %s\n", #condition); exit(1); } } while (0)
+"""
+
+
+def run_c(library, folder, main, *, before="", compiler=("cc", "-std=c11"), runner=()):
+    """What a program prints, whose `main` has this body. It must compile with no warning."""
+    (header,), (code,) = library.glob("*/*.h"), library.glob("*/*.so")
+    source, program = folder / "caller.c", folder / "caller"
+    source.write_text(f"{_PRELUDE}\n{before}\nint main(void) {{\n{main}\nreturn 0;\n}}\n")
+    flags = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread", "-include", header]
+    subprocess.run([*compiler, *flags, source, code, "-o", program], check=True)
+    environment = {"LD_LIBRARY_PATH": str(code.parent)}
+    done = subprocess.run([*runner, program], env=environment, capture_output=True, timeout=60)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.decode()
