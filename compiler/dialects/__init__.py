@@ -1,0 +1,1 @@
+"""The ops that Tilewright reads: xDSL's dialects, mended and completed, and our own."""

@@ -1,0 +1,149 @@
+"""MLIR text to a verified module in which every op knows its line."""
+
+import difflib
+import struct
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr, UnknownLoc
+from xdsl.ir import AttributeInvT, Operation, SSAValue
+from xdsl.parser import UnresolvedOperand
+from xdsl.traits import IsTerminator, NoTerminator
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+
+from tilewright.compiler.dialects.linalg import NamedOp, StructuredOp
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.frontend.attribute_parser import AttributeParser
+from tilewright.compiler.frontend.context import make_context
+from tilewright.compiler.frontend.locations import error_at
+
+# xDSL's ops refuse malformed text with all of these, not only with its own exceptions.
+_REFUSALS = (
+    *(DiagnosticException, ValueError, ArithmeticError, LookupError, TypeError),
+    *(AssertionError, NotImplementedError, struct.error),
+)
+_IREE_SPELLINGS = {"util.func": "func.func", "util.return": "func.return", "util.call": "func.call"}
+_CONVERSIONS = {
+    "torch": 'export with torch-mlir\'s output_type="linalg-on-tensors"',
+    "tosa": "convert it first, with mlir-opt --tosa-to-linalg-pipeline",
+    "stablehlo": "convert it first, with stablehlo-opt --stablehlo-legalize-to-linalg",
+}
+
+
+def parse_module(source: str, file: str) -> ModuleOp:
+    """Parse and verify `source`. Whatever is wrong with it becomes one `InputError`."""
+    try:
+        module = _Parser(make_context(), source, file).parse_file()
+    except ParseError as error:
+        line = source.count("\n", 0, min(error.span.start, len(source.rstrip()))) + 1
+        raise InputError(_brief(error.msg), file, line) from error
+    for op in module.walk(region_first=True):
+        try:
+            _verify_terminators(op)
+            op.verify_()
+        except _REFUSALS as error:
+            raise error_at(op, f"{op.name}: {_cause(error)}") from error
+    return module
+
+
+class _Parser(AttributeParser):
+    def __init__(self, context: Context, source: str, file: str) -> None:
+        super().__init__(context, source, file)
+        self._file = StringAttr(file)
+        self._counted_to, self._line = 0, 1
+
+    def parse_file(self) -> ModuleOp:
+        if self.pos >= len(self.lexer.input):
+            self.raise_error("the file holds no MLIR")
+        try:
+            module = self.parse_module()
+        except RecursionError:
+            self.raise_error("the text is nested too deeply")
+        except _REFUSALS as error:
+            self.raise_error(_cause(error))
+        if isinstance(module.location, UnknownLoc):
+            module.location = FileLineColLoc(self._file, IntAttr(1), IntAttr(0))
+        return module
+
+    def parse_operation(self) -> Operation:
+        start = self.pos
+        self._line += self.lexer.input.content.count("\n", self._counted_to, start)
+        self._counted_to = start
+        location = FileLineColLoc(self._file, IntAttr(self._line), IntAttr(0))
+        try:
+            op = super().parse_operation()
+        except _REFUSALS as error:
+            self.raise_error(f"{self._name_at(start)}: {_cause(error)}", start)
+        op.location = location
+        if isinstance(op, NamedOp):
+            for inner in op.body.walk():
+                if isinstance(inner.location, UnknownLoc):
+                    inner.location = location
+        return op
+
+    def parse_optional_argument(self, expect_type: bool = True) -> Any:
+        argument = super().parse_optional_argument(expect_type)
+        self.parse_optional_location()
+        return argument
+
+    def resolve_operand(
+        self, operand: UnresolvedOperand, type: AttributeInvT
+    ) -> SSAValue[AttributeInvT]:
+        # xDSL would wait for a later definition, and nothing would then check the order.
+        if operand.operand_name not in self.ssa_values:
+            self.raise_error(f"{operand.span.text} is used but not defined above", operand.span)
+        return super().resolve_operand(operand, type)
+
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        op = super()._parse_generic_operation(op_type)
+        if isinstance(op, StructuredOp):
+            op.complete()
+        return op
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        # Only these two dialects' ops may leave out their prefix.
+        op_type = self.ctx.get_optional_op(
+            _IREE_SPELLINGS.get(name, name), dialect_stack=("func", "builtin")
+        )
+        if op_type is None:
+            self.raise_error(self._explain_unknown(name), self._counted_to)
+        return op_type
+
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
+        dialect, dot, _ = attr_or_dialect_name.partition(".")
+        if dot and dialect in _CONVERSIONS:
+            self.raise_error(self._explain_unknown(attr_or_dialect_name))
+        return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
+
+    def _explain_unknown(self, name: str) -> str:
+        dialect, dot, _ = name.partition(".")
+        if dot and dialect not in self.ctx.registered_dialect_names:
+            cure = _CONVERSIONS.get(dialect, "lower it to linalg, tensor, arith and math first")
+            return f"{name} is in the {dialect} dialect, which Tilewright does not read: {cure}"
+        close = difflib.get_close_matches(name, [op.name for op in self.ctx.loaded_ops], 1, 0.85)
+        cure = f"did you mean {close[0]}?" if close else "express it with linalg.generic"
+        return f"the op {name} is not supported: {cure}" if dot else f"expected an op, not {name!r}"
+
+    def _name_at(self, start: int) -> str:
+        self._resume_from(start)
+        self._parse_op_result_list()
+        return self._current_token.text.strip('"')
+
+
+def _verify_terminators(op: Operation) -> None:
+    """The checks of `Operation.verify`, which on failure prints the whole module, weights too."""
+    if op.has_trait(NoTerminator):
+        return
+    for region in op.regions:
+        for block in region.blocks:
+            if block.last_op is None or not block.last_op.has_trait(IsTerminator):
+                raise ValueError("its body must end in a return or a yield")
+
+
+def _cause(error: Exception) -> str:
+    lines = [line for line in str(error).splitlines() if line.strip()]
+    return _brief(" ".join(lines) or "it is malformed")
+
+
+def _brief(message: str) -> str:
+    return message if len(message) <= 400 else f"{message[:400]}..."
