@@ -1,0 +1,1 @@
+"""Schedules as isl trees, and the loops that isl generates from them."""
