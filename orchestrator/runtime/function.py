@@ -94,7 +94,11 @@ class Function:
             arrays.append(value)
             shapes.append(value.shape)
         layout = self._layout(*shapes)
-        copies = self._stage(arrays, out, layout) if self._written or out is not None else ()
+        copies: Sequence[tuple[Array, Array]] = ()
+        if type(out) is np.ndarray and self._can_write_directly(out, arrays, layout):
+            arrays.append(out)
+        elif self._written or out is not None:
+            copies = self._stage(arrays, out, layout)
         addresses = list(map(address, arrays))
 
         pool, results = self._pool, []
@@ -134,6 +138,15 @@ class Function:
         pointers = struct.pack(f"{len(constants)}P", *constants)
         if status := self._entries.bind(context.handle, pointers, sizes):
             raise self._entries.error(self._signature.name, status)
+
+    def _can_write_directly(self, out: Array, arrays: list[Array], layout: Layout) -> bool:
+        """A quick test for the usual `out=`. `_stage` deals with, or explains, all the rest."""
+        if self._written or layout.results != ((out.shape, out.dtype, out.nbytes),):
+            return False
+        for array in (*arrays, *self._bound.values()):
+            if np.may_share_memory(out, array):
+                return False
+        return out.flags.carray
 
     def _stage(self, arrays: list[Array], out: Any, layout: Layout) -> list[tuple[Array, Array]]:
         """Append `out` to `arrays`, and swap in a copy of each that C cannot write directly.

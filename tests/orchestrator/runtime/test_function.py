@@ -43,7 +43,7 @@ def test_any_name_works(lib, name):
 def test_an_unknown_name_lists_the_known_ones(lib):
     with pytest.raises(AttributeError, match=r"no function 'sub': it has 'add', 'main'"):
         lib.sub()
-    with pytest.raises(KeyError, match="no function .*sub"):
+    with pytest.raises(KeyError, match=r"no function .*sub"):
         lib["sub"]
 
 

@@ -1,0 +1,58 @@
+"""Timed comparisons. Run them on a quiet machine, and trust only ratios from one run."""
+
+import argparse
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+SUITES = {
+    "matmul": "f32 shapes such as 128x768x768 (MxNxK), tuned, against OpenBLAS and MKL",
+    "blocks": "ten model blocks against eager PyTorch, untuned unless --time is given",
+    "models": "build time, peak memory and agreement with PyTorch, for every workload",
+    "throughput": "checked trials a second, and the memory of all processes together",
+    "dynamic": "one build for all sizes against builds for exactly one",
+    "call": "the cost of calling a tiny kernel from Python",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        "python -m tests.benchmarks",
+        description=__doc__,
+        epilog="\n".join(f"{name:12}{about}" for name, about in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("names", nargs="*", help="the cases to run, if not all")
+    parser.add_argument(
+        "--quick", action="store_true", help="tune and time briefly, as a trial run"
+    )
+    parser.add_argument("--time", type=seconds, help="how long to tune each case, such as 60s")
+    parser.add_argument("--threads", type=int, help="for every contender; by default all cores")
+    parser.add_argument("--no-constants", action="store_true", help="weights are plain arguments")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep and reuse what is built")
+    options = parser.parse_intermixed_args()
+
+    # These would hold OpenBLAS below its best, and it reads them when NumPy is first imported.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
+    from tests.benchmarks.report import hardware
+    from tilewright.compiler.llvm.targets import resolve_target
+
+    options.threads = resolve_target("cpu", options.threads).threads
+    suite = importlib.import_module(f"tests.benchmarks.{options.suite}")
+    with tempfile.TemporaryDirectory(prefix="tilewright-bench-") as scratch:
+        options.folder = (options.keep or Path(scratch)).absolute() / options.suite
+        options.folder.mkdir(parents=True, exist_ok=True)
+        print(f"{options.suite}{' (quick)' * options.quick} on {hardware(options.threads)}\n")
+        return suite.run(options)
+
+
+def seconds(text):
+    return 60 * float(text[:-1]) if text.endswith("m") else float(text.removesuffix("s"))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
