@@ -32,6 +32,7 @@ from xdsl.irdl import (
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from tilewright.compiler.dialects.shapes import verify_indices
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.index import Index
 
@@ -83,7 +84,7 @@ class LoadIfOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
-        _verify_access(self.source, self.indices)
+        verify_indices(self.source, self.indices)
 
 
 @irdl_op_definition
@@ -136,7 +137,7 @@ class PrefetchOp(IRDLOperation):
         return self.locality_attr.value.data
 
     def verify_(self) -> None:
-        _verify_access(self.source, self.indices)
+        verify_indices(self.source, self.indices)
         if not 0 <= self.locality <= 3:
             raise VerifyException(f"the locality must be 0 to 3, not {self.locality}")
 
@@ -171,7 +172,7 @@ class ReadOp(IRDLOperation):
         return None if self.along_attr is None else self.along_attr.value.data
 
     def verify_(self) -> None:
-        _verify_access(self.source, self.indices)
+        verify_indices(self.source, self.indices)
         _verify_along(self.along, self.result.type, len(self.indices))
 
 
@@ -200,7 +201,7 @@ class WriteOp(IRDLOperation):
         return None if self.along_attr is None else self.along_attr.value.data
 
     def verify_(self) -> None:
-        _verify_access(self.destination, self.indices)
+        verify_indices(self.destination, self.indices)
         _verify_along(self.along, self.value.type, len(self.indices))
 
 
@@ -211,12 +212,6 @@ DIALECT = Dialect(
 
 def _along(along: int | None) -> dict[str, Attribute]:
     return {} if along is None else {"along": IntegerAttr(along, i64)}
-
-
-def _verify_access(array: SSAValue, indices: Sequence[SSAValue]) -> None:
-    assert isinstance(array.type, TensorType | MemRefType)
-    if len(indices) != (rank := array.type.get_num_dims()):
-        raise VerifyException(f"{array.type} takes {rank} indices, not {len(indices)}")
 
 
 def _verify_along(along: int | None, type: Attribute, rank: int) -> None:

@@ -1,6 +1,6 @@
 """MLIR text to verified xDSL modules and back, and the values of their constants."""
 
-from tilewright.compiler.frontend.constants import (
+from tilewright.compiler.dialects.elements import (
     array_attribute,
     constant_array,
     dtype_of,

@@ -3,6 +3,7 @@
 import binascii
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,20 @@ from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
+    IndexType,
     IntegerType,
     LocationAttr,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir import Attribute, SSAValue, TypeAttribute
+from xdsl.ir.affine import AffineMap
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
+from tilewright.compiler.dialects.elements import array_attribute, dtype_of
 from tilewright.compiler.dtypes import is_float, numpy_dtype
-from tilewright.compiler.frontend.constants import array_attribute, dtype_of
+from tilewright.compiler.frontend.affine_parser import AffineParser
 from tilewright.compiler.frontend.lexer import Lexer
 
 _PLAIN_TYPE = re.compile(r"(?:tensor|memref|vector)<[\w?]+>|(?:[if]\d+|bf16|index)(?![\w$.])")
@@ -46,6 +50,12 @@ class AttributeParser(Parser):
             self._types[match[0]] = type
         return type
 
+    def parse_affine_map(self) -> AffineMap:
+        return AffineParser(self._parser_state).parse_affine_map()
+
+    def parse_affine_map_of_ssa_ids(self) -> tuple[AffineMap, Sequence[SSAValue[IndexType]]]:
+        return AffineParser(self._parser_state).parse_access(self)
+
     def parse_optional_location(self) -> LocationAttr | None:
         """Skip `loc(...)`: errors give the place in this file, not in the exporter's source."""
         if self.parse_optional_keyword("loc") is None:
@@ -60,6 +70,8 @@ class AttributeParser(Parser):
         return UnknownLoc()
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
+        if self.parse_optional_keyword("dense_resource"):
+            return self._parse_resource_constant(type)
         position = self.pos
         literals: list[Parser._TensorLiteralElement] = []
         shape = [0]
@@ -80,11 +92,15 @@ class AttributeParser(Parser):
         return _dense(values, type)
 
     def _parse_builtin_dense_resource_attr(self) -> Any:
+        return self._parse_resource_constant(None)
+
+    def _parse_resource_constant(self, type: Any) -> DenseIntOrFPElementsAttr:
         position = self.pos
         with self.in_angle_brackets():
             name = self._parse_key()
-        self.parse_punctuation(":", " in dense_resource attribute")
-        type = self._parse_dense_literal_type()
+        if type is None:
+            self.parse_punctuation(":", " in dense_resource attribute")
+            type = self._parse_dense_literal_type()
         blob = self._find_resources().get(name)
         if blob is None:
             self.raise_error(

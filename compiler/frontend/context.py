@@ -7,8 +7,19 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.ir import Dialect
 
-_OURS = ("affine", "arith", "linalg", "math", "memref", "scf", "tensor", "tilewright", "vector")
-_XDSL = {"cf": "Cf", "func": "Func", "llvm": "LLVM", "ml_program": "MLProgram"}
+_OURS = (
+    "affine",
+    "arith",
+    "linalg",
+    "math",
+    "memref",
+    "ml_program",
+    "scf",
+    "tensor",
+    "tilewright",
+    "vector",
+)
+_XDSL = {"cf": "Cf", "func": "Func", "llvm": "LLVM"}
 
 
 def make_context() -> Context:

@@ -1,28 +1,35 @@
 """MLIR text to a verified module in which every op knows its line."""
 
 import difflib
-import struct
 from typing import Any
 
 from xdsl.context import Context
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import AttributeInvT, Operation, SSAValue
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import UnresolvedOperand
+from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator, NoTerminator
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
 
+from tilewright.compiler.dialects import ml_program
 from tilewright.compiler.dialects.linalg import NamedOp, StructuredOp
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend.attribute_parser import AttributeParser
 from tilewright.compiler.frontend.context import make_context
 from tilewright.compiler.frontend.locations import error_at
 
-# xDSL's ops refuse malformed text with all of these, not only with its own exceptions.
-_REFUSALS = (
-    *(DiagnosticException, ValueError, ArithmeticError, LookupError, TypeError),
-    *(AssertionError, NotImplementedError, struct.error),
-)
-_IREE_SPELLINGS = {"util.func": "func.func", "util.return": "func.return", "util.call": "func.call"}
+_IREE_SPELLINGS = {
+    "util.func": "func.func",
+    "util.return": "func.return",
+    "util.call": "func.call",
+    "util.global": "ml_program.global",
+    "util.global.load": "ml_program.global_load",
+}
+# These only permit an optimisation, so an op that has no place for one drops it.
+_HINTS = {"alignment", "fastmath", "inbounds", "isExact", "nonNeg", "nontemporal", "overflowFlags"}
 _CONVERSIONS = {
     "torch": 'export with torch-mlir\'s output_type="linalg-on-tensors"',
     "tosa": "convert it first, with mlir-opt --tosa-to-linalg-pipeline",
@@ -41,8 +48,9 @@ def parse_module(source: str, file: str) -> ModuleOp:
         try:
             _verify_terminators(op)
             op.verify_()
-        except _REFUSALS as error:
+        except Exception as error:  # xDSL's ops refuse bad input with exceptions of every type.
             raise error_at(op, f"{op.name}: {_cause(error)}") from error
+    _inline_constant_globals(module)
     return module
 
 
@@ -59,8 +67,10 @@ class _Parser(AttributeParser):
             module = self.parse_module()
         except RecursionError:
             self.raise_error("the text is nested too deeply")
-        except _REFUSALS as error:
-            self.raise_error(_cause(error))
+        except ParseError:
+            raise
+        except Exception as error:
+            raise ParseError(self._current_token.span, _cause(error)) from error
         if isinstance(module.location, UnknownLoc):
             module.location = FileLineColLoc(self._file, IntAttr(1), IntAttr(0))
         return module
@@ -72,8 +82,11 @@ class _Parser(AttributeParser):
         location = FileLineColLoc(self._file, IntAttr(self._line), IntAttr(0))
         try:
             op = super().parse_operation()
-        except _REFUSALS as error:
-            self.raise_error(f"{self._name_at(start)}: {_cause(error)}", start)
+        except (ParseError, RecursionError):
+            raise
+        except Exception as error:
+            message = f"{self._name_at(start)}: {_cause(error)}"
+            raise ParseError(Span(start, start, self.lexer.input), message) from error
         op.location = location
         if isinstance(op, NamedOp):
             for inner in op.body.walk():
@@ -98,6 +111,9 @@ class _Parser(AttributeParser):
         op = super()._parse_generic_operation(op_type)
         if isinstance(op, StructuredOp):
             op.complete()
+        elif isinstance(op, IRDLOperation):
+            for name in _HINTS - op.get_irdl_definition().properties.keys():
+                op.properties.pop(name, None)
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
@@ -138,6 +154,29 @@ def _verify_terminators(op: Operation) -> None:
         for block in region.blocks:
             if block.last_op is None or not block.last_op.has_trait(IsTerminator):
                 raise ValueError("its body must end in a return or a yield")
+
+
+def _inline_constant_globals(module: ModuleOp) -> None:
+    """Turn each load of an immutable `ml_program.global` into an `arith.constant`."""
+    constants = {
+        op.sym_name.data: op
+        for op in module.ops
+        if isinstance(op, ml_program.GlobalOp) and op.is_mutable is None and op.value is not None
+    }
+    if not constants:
+        return
+    for load in [op for op in module.walk() if isinstance(op, ml_program.LoadOperation)]:
+        if (source := constants.get(load.symbol.string_value())) is not None:
+            if getattr(source.value, "type", None) != load.result.type:
+                raise error_at(load, f"{load.symbol} does not hold a {load.result.type}")
+            constant = arith.ConstantOp.create(
+                properties={"value": source.properties["value"]},
+                result_types=load.result_types,
+                location=load.location,
+            )
+            Rewriter.replace_op(load, constant)
+    for source in constants.values():
+        Rewriter.erase_op(source)
 
 
 def _cause(error: Exception) -> str:

@@ -11,6 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from tilewright.compiler.dialects._extend import print_result_types
 from tilewright.compiler.dialects.linalg import syntax
 from tilewright.compiler.dialects.linalg.attributes import ElementwiseKindAttr
 from tilewright.compiler.dialects.linalg.forms import FORMS, Form, Reduce, stated_maps
@@ -103,7 +104,7 @@ class NamedOp(StructuredOp):
         if not form.infers_results:
             printer.print_op_attributes(shown)
             self._print_operands(printer)
-            syntax.print_result_types(printer, self.result_types)
+            print_result_types(printer, self.result_types)
             return
         self._print_operands(printer)
         if form.axes_keyword:

@@ -2,15 +2,16 @@
 
 from typing import Self
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, TensorType, i64
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, TensorType, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from tilewright.compiler.dialects._extend import parse_result_types, print_result_types
 from tilewright.compiler.dialects.linalg import syntax
-from tilewright.compiler.dialects.linalg.structured import shape_of
+from tilewright.compiler.dialects.shapes import may_be_equal, shape
 
 
 @irdl_op_definition
@@ -33,10 +34,8 @@ class SoftmaxOp(IRDLOperation):
         return self.dimension_attr.value.data
 
     def verify_(self) -> None:
-        source, target = shape_of(self.input), shape_of(self.output)
-        if len(source) != len(target) or any(
-            a != b and DYNAMIC_INDEX not in (a, b) for a, b in zip(source, target, strict=True)
-        ):
+        source = shape(self.input)
+        if not may_be_equal(source, shape(self.output)):
             raise VerifyException("the input and the output must have the same shape")
         if not 0 <= self.dimension < len(source):
             raise VerifyException(f"{self.input.type} has no dimension {self.dimension}")
@@ -52,7 +51,7 @@ class SoftmaxOp(IRDLOperation):
             raise VerifyException("it takes one input and one output")
         op = cls(inputs[0], outputs[0], dimension)
         op.attributes |= attributes
-        if tuple(syntax.parse_result_types(parser)) != tuple(op.result_types):
+        if tuple(parse_result_types(parser)) != tuple(op.result_types):
             raise VerifyException("the result must have the type of the tensor in `outs`")
         return op
 
@@ -61,4 +60,4 @@ class SoftmaxOp(IRDLOperation):
         printer.print_string(f" dimension({self.dimension})")
         syntax.print_operands(printer, "ins", [self.input])
         syntax.print_operands(printer, "outs", [self.output])
-        syntax.print_result_types(printer, self.result_types)
+        print_result_types(printer, self.result_types)

@@ -35,6 +35,7 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
+from tilewright.compiler.dialects._extend import parse_result_types, print_result_types
 from tilewright.compiler.dialects.linalg import syntax
 from tilewright.compiler.dialects.linalg.attributes import IteratorTypeAttr
 
@@ -159,7 +160,7 @@ class StructuredOp(Operation):
 
     def _parse_result_types(self, parser: Parser) -> None:
         position = parser.pos
-        if tuple(syntax.parse_result_types(parser)) != tuple(self.result_types):
+        if tuple(parse_result_types(parser)) != tuple(self.result_types):
             parser.raise_error("the results must have the types of the tensors in `outs`", position)
 
     def _print_operands(self, printer: Printer) -> None:
@@ -244,7 +245,7 @@ class GenericOp(StructuredOp):
             printer.print_op_attributes(self.attributes)
         printer.print_string(" ")
         printer.print_region(self.body)
-        syntax.print_result_types(printer, self.result_types)
+        print_result_types(printer, self.result_types)
 
 
 class TemplateOp(GenericOp):

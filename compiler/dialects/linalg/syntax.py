@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -30,20 +30,3 @@ def print_operands(printer: Printer, keyword: str, values: Sequence[SSAValue]) -
         printer.print_string(" : ")
         printer.print_list((value.type for value in values), printer.print_attribute)
         printer.print_string(")")
-
-
-def parse_result_types(parser: Parser) -> Sequence[Attribute]:
-    """`-> A`, `-> A, B`, `-> (A, B)`, or nothing."""
-    if not parser.parse_optional_punctuation("->"):
-        return ()
-    types = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
-    if types is None:
-        return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return types
-
-
-def print_result_types(printer: Printer, types: Sequence[Attribute]) -> None:
-    if types:
-        printer.print_string(" -> (" if len(types) > 1 else " -> ")
-        printer.print_list(types, printer.print_attribute)
-        printer.print_string(")" if len(types) > 1 else "")

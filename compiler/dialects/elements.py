@@ -16,13 +16,17 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     MemRefType,
+    Signedness,
     TensorType,
     VectorType,
 )
 from xdsl.ir import Attribute
+from xdsl.printer import Printer
 
 from tilewright.compiler.dtypes import DTYPES, numpy_dtype
 from tilewright.compiler.errors import InputError
+
+_LONGEST_LIST = 100
 
 
 def dtype_of(type: Attribute) -> str:
@@ -92,3 +96,30 @@ def is_splat(array: NDArray[Any]) -> bool:
     bits = array.view(f"u{array.itemsize}")
     first = bits.flat[0]
     return not any(array.strides) or bool(first == bits.flat[-1] and (bits == first).all())
+
+
+def print_elements(printer: Printer, attribute: DenseIntOrFPElementsAttr) -> None:
+    """`dense<...>`. xDSL's own way unpacks every element, and takes 0.0 and -0.0 for a splat."""
+    array, element = constant_array(attribute), attribute.get_element_type()
+    if isinstance(element, IntegerType) and element.signedness.data == Signedness.UNSIGNED:
+        array = array.view(f"u{array.itemsize}")
+    printer.print_string("dense<")
+    if is_splat(array):
+        _print_nested(printer, array.flat[0], element)
+    elif array.size > _LONGEST_LIST:
+        printer.print_string(f'"0x{array.tobytes().hex().upper()}"')
+    elif array.size:
+        _print_nested(printer, array, element)
+    printer.print_string(">")
+
+
+def _print_nested(printer: Printer, values: NDArray[Any], element: Attribute) -> None:
+    if values.ndim:
+        with printer.in_square_brackets():
+            printer.print_list(values, lambda row: _print_nested(printer, row, element))
+    elif not isinstance(element, AnyFloat):
+        printer.print_string(str(values.item()).lower())
+    elif math.isfinite(values.item()):
+        printer.print_float(float(values.item()), element)
+    else:
+        printer.print_string(f"0x{np.asarray(values).tobytes()[::-1].hex().upper()}")
