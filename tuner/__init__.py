@@ -1,0 +1,1 @@
+"""The search: which variant of which kernel to measure next."""
