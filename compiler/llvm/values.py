@@ -1,0 +1,136 @@
+"""LLVM's types and operands, as text."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tilewright.compiler.dtypes import numpy_dtype
+
+# The 16-bit floats travel as their bits, so LLVM never calls its run-time library to convert them.
+_SPELLINGS = {"f64": "double", "f32": "float", "f16": "i16", "bf16": "i16"}
+Number = int | float
+
+
+class Type(NamedTuple):
+    element: str  # an MLIR element type, with `i64` for `index`; or `ptr` or `half`
+    lanes: int | None = None
+
+    def __str__(self) -> str:
+        element = _SPELLINGS.get(self.element, self.element)
+        return f"<{self.lanes} x {element}>" if self.lanes else element
+
+    def of(self, element: str) -> Type:
+        """The same shape with other elements."""
+        return Type(element, self.lanes)
+
+    @property
+    def scalar(self) -> Type:
+        return Type(self.element)
+
+    @property
+    def is_float(self) -> bool:
+        return self.element[0] in "fb"
+
+    @property
+    def is_narrow_float(self) -> bool:
+        return self.element in ("f16", "bf16")
+
+    @property
+    def bits(self) -> int:
+        """The width of one element."""
+        return 64 if self.element == "ptr" else int(self.element.lstrip("bfi"))
+
+    @property
+    def in_memory(self) -> Type:
+        return self.of("i8") if self.element == "i1" else self
+
+    @property
+    def alignment(self) -> int:
+        return _next_power_of_two((self.bits + 7) // 8)
+
+    @property
+    def bytes(self) -> int:
+        """The distance between neighbours in an array of this type."""
+        return self.alignment * _next_power_of_two(self.lanes or 1)
+
+    @property
+    def suffix(self) -> str:
+        """The type in the name of an overloaded intrinsic."""
+        element = {"ptr": "p0", "f16": "i16", "bf16": "i16"}.get(self.element, self.element)
+        return f"v{self.lanes}{element}" if self.lanes else element
+
+
+I1, I32, I64, POINTER = Type("i1"), Type("i32"), Type("i64"), Type("ptr")
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    type: Type
+    name: str
+    # For a constant: its value, or its lanes' if they differ. Integers are signed; true is 1.
+    known: Number | tuple[Number, ...] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    @property
+    def integer(self) -> int | None:
+        """The value of every lane, if that is one constant integer."""
+        return self.known if isinstance(self.known, int) else None
+
+
+def constant(type: Type, number: Number) -> Value:
+    """`number` in every lane."""
+    if type.is_float:
+        number = float(number)
+    elif type.element == "i1":
+        number = int(number) & 1
+    else:
+        half = 1 << (type.bits - 1)
+        number = (int(number) + half) % (2 * half) - half
+    literal = _literal(type, number)
+    return Value(type, f"splat ({type.scalar} {literal})" if type.lanes else literal, number)
+
+
+def constant_vector(element: str, numbers: Sequence[Number]) -> Value:
+    type = Type(element, len(numbers))
+    lanes = [constant(type.scalar, number) for number in numbers]
+    if len({lane.name for lane in lanes}) == 1:
+        return constant(type, numbers[0])
+    return Value(type, f"<{', '.join(map(str, lanes))}>", tuple(numbers))
+
+
+def index(number: int) -> Value:
+    return constant(I64, number)
+
+
+def i32(number: int) -> Value:
+    return constant(I32, number)
+
+
+def zero(type: Type) -> Value:
+    return Value(type, "null") if type == POINTER else constant(type, 0)
+
+
+def escape(data: bytes) -> str:
+    """Bytes as the inside of an LLVM string."""
+    return data.decode() if data.replace(b"_", b"").isalnum() else "\\" + data.hex("\\")
+
+
+def _literal(type: Type, number: Number) -> str:
+    if not type.is_float:
+        return str(number)
+    with np.errstate(over="ignore"):
+        rounded = np.array(number, numpy_dtype(type.element))
+    if type.is_narrow_float:
+        return str(rounded.view(np.int16))
+    return f"0x{struct.pack('>d', float(rounded)).hex()}"
+
+
+def _next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()
