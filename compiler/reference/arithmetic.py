@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tilewright.compiler.reference import scalars
-from tilewright.compiler.reference.scalars import DType, Function, converted, is_floating
+from tilewright.compiler.reference.scalars import DType, Function, converted, doubled, is_floating
 from tilewright.compiler.reference.values import Data, Value
 
 ROUNDING_ULPS = 3  # six times what one rounding can do, and about 14 standard deviations
@@ -57,7 +56,7 @@ class Arithmetic:
 
     def epsilon(self, dtype: DType) -> float:
         is_narrowed = self.narrow_f64 and dtype == np.float64
-        return float(ml_dtypes.finfo(np.float32 if is_narrowed else dtype).eps)
+        return float(scalars.float_limits(np.float32 if is_narrowed else dtype).eps)
 
     def wide_epsilon(self, dtype: DType) -> float:
         """The epsilon of the type in which functions and sums of `dtype` are computed."""
@@ -90,7 +89,7 @@ def compare(predicate: Function, a: Value, b: Value) -> Value:
     if a.slack is None and b.slack is None:
         return Value(data)
     slack = a.dense_slack + b.dense_slack
-    is_close = (square(_double(a.data) - b.data) <= slack) & (slack > 0)
+    is_close = (square(doubled(a.data) - b.data) <= slack) & (slack > 0)
     return with_slack(data, is_close) if is_close.any() else Value(data)
 
 
@@ -100,7 +99,7 @@ def select(condition: Value, a: Value, b: Value) -> Value:
         return Value(data)
     slack = np.where(condition.data, a.dense_slack, b.dense_slack)
     if condition.slack is not None:
-        gap = np.abs(_double(a.data) - b.data)
+        gap = np.abs(doubled(a.data) - b.data)
         either = square(gap + np.sqrt(np.maximum(a.dense_slack, b.dense_slack)))
         slack = np.where(condition.slack > 0, either, slack)
     return with_slack(data, slack)
@@ -120,12 +119,8 @@ def square(x: Any) -> Any:
 
 def underflow(dtype: DType) -> float:
     """The slack of a result near zero. Subnormals may be flushed, except those of f16."""
-    limits = ml_dtypes.finfo(dtype)
+    limits = scalars.float_limits(dtype)
     return float(limits.smallest_subnormal if dtype == np.float16 else limits.tiny) ** 2
-
-
-def _double(x: Data) -> Data:
-    return x.astype(np.float64, copy=False)
 
 
 def _inherited(name: str, operands: Sequence[Value], result: Data) -> Any:
@@ -142,7 +137,7 @@ def _inherited(name: str, operands: Sequence[Value], result: Data) -> Any:
     if name in _EXTREMES:
         sign = _EXTREMES[name]
         a_reach, b_reach = (
-            np.sqrt(operand.dense_slack) - sign * (_double(result) - operand.data)
+            np.sqrt(operand.dense_slack) - sign * (doubled(result) - operand.data)
             for operand in operands
         )
         return square(np.fmax(a_reach, b_reach))
@@ -158,7 +153,7 @@ def _scaled(slack: Data | None, factor: Data) -> Any:
 
 def _by_trial(function: Function, operands: Sequence[Value]) -> Any:
     """Move each operand to both ends of its range. Unlike a derivative, this sees steps."""
-    arrays = [_double(operand.data) for operand in operands]
+    arrays = [doubled(operand.data) for operand in operands]
     centre = np.asarray(function(*arrays), np.float64)
     total = 0.0
     for position, operand in enumerate(operands):
@@ -177,11 +172,11 @@ def _is_exact(name: str, operands: Sequence[Data], result: Data) -> bool:
 
     It matters: any slack in `1 - mask`, times -3e38, would excuse every result.
     """
-    for probe in (lambda x: x.flat[:4], lambda x: x):  # The first few usually settle it.
-        if not all(_is_short(_double(probe(operand)), 16) for operand in operands):
-            return False
-    exact = np.asarray(scalars.FUNCTIONS[name](*map(_double, operands)))
-    return _is_short(exact, 256) and bool((exact == _double(result)).all())
+    samples = [operand.flat[:4] for operand in operands]  # These usually settle it.
+    if not all(_is_short(doubled(array), 16) for array in (*samples, *operands)):
+        return False
+    exact = np.asarray(scalars.FUNCTIONS[name](*map(doubled, operands)))
+    return _is_short(exact, 256) and bool((exact == doubled(result)).all())
 
 
 def _is_short(x: Data, denominator: int) -> bool:

@@ -27,6 +27,10 @@ def _two_results(_: Interpreter, op: Operation, a: Value, b: Value) -> list[Valu
     ]
 
 
+def _sincos(interpreter: Interpreter, op: Operation, angle: Value) -> list[Value]:
+    return [interpreter.arithmetic.apply(name, [angle]) for name in ("math.sin", "math.cos")]
+
+
 def _compare(_: Interpreter, op: Operation, a: Value, b: Value) -> Value:
     return compare(scalars.PREDICATES[op.name][attribute(op, "predicate").value.data], a, b)
 
@@ -58,5 +62,6 @@ HANDLERS: dict[str, Handler] = {
     "arith.constant": lambda _, op: Value(constant_array(attribute(op, "value"))),
     "arith.select": lambda _, op, *operands: select(*operands),
     "arith.bitcast": _bitcast,
+    "math.sincos": _sincos,
     "tilewright.size": lambda interpreter, op: Value.index(op.expr.evaluate(interpreter.sizes)),
 }

@@ -46,7 +46,7 @@ class Distribution:
                 generator.integers(int(self.low), int(self.high), self.shape, self.dtype)
             )
         precision = np.float64 if self.dtype == np.float64 else np.float32
-        values = np.asarray(generator.random(self.shape, precision))
+        values: Data = np.asarray(generator.random(self.shape, precision))
         values *= self.high - self.low
         values += self.low
         return values.astype(self.dtype, copy=False)

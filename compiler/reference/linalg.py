@@ -53,6 +53,9 @@ class _Nest:
     def results(self) -> list[Runtime | None]:
         tensors = [p for p in self.yields if isinstance(self.operands[p], Value)]
         if not all(self.space):
+            for output in self.operands[len(self.op.inputs) :]:
+                if isinstance(output, Buffer):
+                    output.storage.is_written = True  # So that a case has it at every size.
             return [self.operands[position] for position in tensors]
         results = zip(tensors, self.op.results, strict=True)
         unused = {position for position, result in results if result.first_use is None}
@@ -134,10 +137,9 @@ class _Nest:
         if combine not in reductions.ASSOCIATIVE:
             return None
         term = factors[0].owner
-        is_product = isinstance(term, Operation) and term.name in ("arith.mulf", "arith.muli")
-        if combine in reductions.SUMS and is_product and term.parent is self.body:
-            assert isinstance(term, Operation)
-            factors = tuple(term.operands)
+        is_sum = combine in reductions.SUMS and term.parent is self.body
+        if is_sum and isinstance(term, Operation) and term.name in ("arith.mulf", "arith.muli"):
+            return _Fold(combine, tuple(term.operands))
         return _Fold(combine, factors)
 
     def _evaluator(
@@ -219,8 +221,9 @@ def _iteration_space(op: StructuredOp, operands: Sequence[Runtime]) -> Box:
     extents: dict[int, int] = {}
     for map, operand in zip(op.maps, operands, strict=True):
         for subscript, size in zip(map.results, operand.shape, strict=True):
-            is_plain = isinstance(subscript, AffineDimExpr)
-            if is_plain and extents.setdefault(subscript.position, size) != size:
+            if not isinstance(subscript, AffineDimExpr):
+                continue
+            if extents.setdefault(subscript.position, size) != size:
                 raise AssertionFailed(f"the operands of {op.name} disagree in size")
     if len(extents) < len(op.iterators):
         raise error_at(op, "a loop has no extent: make it the whole subscript of some operand")

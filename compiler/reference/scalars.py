@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from tilewright.compiler.reference.values import Data
@@ -17,6 +18,10 @@ DType = np.dtype[Any]
 
 def is_floating(dtype: DType) -> bool:
     return dtype.kind not in "biu"
+
+
+def float_limits(dtype: Any) -> Any:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def bit_width(dtype: DType) -> int:
@@ -44,7 +49,7 @@ def converted(x: Any, dtype: DType) -> Data:
     return array.astype(dtype, copy=False)
 
 
-def _double(x: Data) -> Data:
+def doubled(x: Data) -> Data:
     return x.astype(np.float64, copy=False)
 
 
@@ -113,15 +118,15 @@ def _unordered(a: Data, b: Data) -> Any:
     return np.isnan(a) | np.isnan(b)
 
 
-_NAMED_AS_IN_NUMPY = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp exp2 expm1 log log10"
+_NAMED_AS_IN_NUMPY = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "sin", "sinh"),
+    *("tan", "tanh", "cbrt", "exp", "exp2", "expm1", "log", "log10", "log1p", "log2"),
+)
 # The functions that an implementation only approximates.
 APPROXIMATED: dict[str, Function] = _on(
-    _double,
+    doubled,
     {
-        **{
-            f"math.{name}": getattr(np, name)
-            for name in f"{_NAMED_AS_IN_NUMPY} log1p log2 sin sinh tan tanh".split()
-        },
+        **{f"math.{name}": getattr(np, name) for name in _NAMED_AS_IN_NUMPY},
         "math.erf": _special("erf"),
         "math.erfc": _special("erfc"),
         "math.rsqrt": lambda x: 1 / np.sqrt(x),
@@ -204,9 +209,10 @@ FUNCTIONS: dict[str, Function] = {
     "arith.andi": np.bitwise_and,
     "arith.ori": np.bitwise_or,
     "arith.xori": np.bitwise_xor,
+    "math.isnormal": lambda x: np.isfinite(x) & (np.abs(x) >= float_limits(x.dtype).tiny),
     "math.ctlz": _leading_zeros,
     "math.cttz": _trailing_zeros,
-    "math.fma": lambda a, b, c: _double(a) * _double(b) + _double(c),
+    "math.fma": lambda a, b, c: doubled(a) * doubled(b) + doubled(c),
 }
 
 TWO_RESULTS: dict[str, Function] = {
@@ -226,7 +232,7 @@ _ORDERS: dict[str, Function] = {
     "gt": operator.gt,
     "ge": operator.ge,
 }
-_INTEGER_PREDICATES = (
+_INTEGER_PREDICATES: tuple[Function, ...] = (
     np.equal,
     np.not_equal,
     *_on(signed, _ORDERS).values(),

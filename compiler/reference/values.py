@@ -66,9 +66,9 @@ def joined(join: Callable[..., Any], parts: Sequence[Value], *arguments: Any) ->
 
 def strided(array: Data, start: Sequence[int], shape: Sequence[int], steps: Sequence[int]) -> Data:
     """A view that begins at the element `start`, with steps in bytes. The caller checks bounds."""
-    first = array[(*(slice(position, None) for position in start), ...)]
+    corner: Any = (*(slice(position, None) for position in start), ...)
     # `as_strided` cannot carry bfloat16, so it is given the bits.
-    return as_strided(first.view(f"u{array.itemsize}"), shape, steps).view(array.dtype)
+    return as_strided(array[corner].view(f"u{array.itemsize}"), shape, steps).view(array.dtype)
 
 
 @dataclass(eq=False)

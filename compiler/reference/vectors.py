@@ -1,7 +1,6 @@
 """The basic ops of the `vector` dialect, outside linalg bodies."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation
@@ -105,7 +104,7 @@ def _shuffle(_: Interpreter, op: Operation, *vectors: Value) -> Value:
 
 
 def _reduction(interpreter: Interpreter, op: Operation, vector: Value, *start: Value) -> Value:
-    kind: Any = attribute(op, "kind").data
+    kind = attribute(op, "kind").data
     name = f"arith.{kind}"
     if name not in reductions.ASSOCIATIVE:
         name += "f" if is_floating(element_dtype(op.results[0])) else "i"
