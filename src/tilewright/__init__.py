@@ -1,1 +1,103 @@
-"""Tilewright: an autotuner and build orchestrator for tensor kernels."""
+"""Tilewright: an autotuner and build orchestrator for tensor kernels.
+
+Each function imports what it needs when it is called, so a program that only loads a library
+pays for none of the tuner.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Literal
+
+from tilewright.compiler.errors import InputError
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    from tilewright.orchestrator.runtime import Library
+
+__all__ = ["InputError", "__version__", "build", "load", "tune"]
+__version__ = "0.1.0"
+
+_Path = str | PathLike[str]
+
+
+def tune(
+    input: _Path,
+    *,
+    target: str | Sequence[str] | None = None,
+    trials: int | None = None,
+    time: str | float | timedelta | None = None,
+    threads: int | None = None,
+    seed: int | None = None,
+    constant_args: str | Sequence[int] | None = None,
+    template_path: _Path | Sequence[_Path] | None = None,
+    numerics: Literal["default", "strict"] | None = None,
+    f64: Literal["keep", "narrow"] | None = None,
+    db: _Path | None = None,
+    out: _Path | None = None,
+) -> dict[str, Any]:
+    """Search for each kernel's fastest variant, then build. Returns what `tune --json` prints.
+
+    `input` is a campaign file or one MLIR file. The keywords are the command's options.
+    """
+    started = monotonic()
+    from tilewright.orchestrator.config import read_campaign
+    from tilewright.orchestrator.tuning import tune_campaign
+
+    campaign = read_campaign(
+        Path(input),
+        target=target,
+        trials=trials,
+        time=time,
+        threads=threads,
+        seed=seed,
+        constant_args=constant_args,
+        template_path=template_path,
+        numerics=numerics,
+        f64=f64,
+        db=db,
+        out=out,
+    )
+    return tune_campaign(campaign, started)
+
+
+def build(
+    input: _Path,
+    *,
+    target: str | Sequence[str] | None = None,
+    threads: int | None = None,
+    constant_args: str | Sequence[int] | None = None,
+    template_path: _Path | Sequence[_Path] | None = None,
+    numerics: Literal["default", "strict"] | None = None,
+    f64: Literal["keep", "narrow"] | None = None,
+    db: _Path | None = None,
+    out: _Path | None = None,
+) -> Path:
+    """Build from each kernel's best known variant, or its default. Returns the output folder."""
+    from tilewright.orchestrator.building import build_campaign
+    from tilewright.orchestrator.config import read_campaign
+
+    campaign = read_campaign(
+        Path(input),
+        target=target,
+        threads=threads,
+        constant_args=constant_args,
+        template_path=template_path,
+        numerics=numerics,
+        f64=f64,
+        db=db,
+        out=out,
+    )
+    build_campaign(campaign)
+    return campaign.output
+
+
+def load(path: _Path, *, target: str | None = None, threads: int | None = None) -> Library:
+    """Load the best build in the folder `path` that this machine can run."""
+    from tilewright.orchestrator import runtime
+
+    return runtime.load(path, target=target, threads=threads)

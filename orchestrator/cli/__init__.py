@@ -1,0 +1,31 @@
+"""The `tilewright` command. Each command imports what it needs, so that all start quickly."""
+
+import os
+import sys
+from typing import NoReturn
+
+from tilewright.compiler.errors import InputError
+from tilewright.orchestrator.cli.commands import app
+from tilewright.orchestrator.errors import CampaignError
+
+__all__ = ["main"]
+
+_FAILED, _BAD_INPUT = 1, 2
+
+
+def main() -> None:
+    # Typer itself exits with 2 for a bad flag, and with 130 for Ctrl-C.
+    try:
+        app(prog_name="tilewright")
+    except InputError as error:
+        _fail(error, _BAD_INPUT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_FAILED)
+    except (CampaignError, OSError) as error:
+        _fail(error, _FAILED)
+
+
+def _fail(error: Exception, status: int) -> NoReturn:
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,191 @@
+"""`tune`, `build` and `compile`."""
+
+import json
+import sys
+from pathlib import Path
+from time import monotonic
+from typing import Annotated
+
+import typer
+
+import tilewright
+from tilewright.compiler.errors import InputError
+from tilewright.orchestrator.cli import results
+from tilewright.orchestrator.cli.results import Db
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(results.app, name="results")
+
+_TARGET_HELP = "cpu (this host, the default) or cpu:<LLVM cpu name>."
+
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A campaign file (.toml), or one .mlir file.")
+]
+Targets = Annotated[
+    list[str] | None, typer.Option("--target", metavar="T", help=f"{_TARGET_HELP} Repeatable.")
+]
+Threads = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads for each kernel. Default: all cores.")
+]
+ConstantArgs = Annotated[
+    str | None, typer.Option(metavar="1,2", help="Positions of the weights, counted from 0.")
+]
+TemplatePath = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="Templates to use beside the built-in ones. Repeatable."),
+]
+Numerics = Annotated[
+    str | None,
+    typer.Option(metavar="default|strict", help="strict keeps the order of every sum."),
+]
+F64 = Annotated[
+    str | None,
+    typer.Option(metavar="keep|narrow", help="narrow computes in f32 what was widened to f64."),
+]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The library's folder. Default: build/<name>.")
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tilewright {tilewright.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Tune tensor kernels on this machine, and build them into a library."""
+
+
+@app.command()
+def tune(
+    file: Input,
+    target: Targets = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Variants that each kernel should have in all."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="90s", help="A limit on this run as a whole.")
+    ] = None,
+    threads: Threads = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Seeds the search and the test data.")
+    ] = None,
+    constant_args: ConstantArgs = None,
+    template_path: TemplatePath = None,
+    numerics: Numerics = None,
+    f64: F64 = None,
+    db: Db = None,
+    out: Out = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+) -> None:
+    """Search for each kernel's fastest variant, then build. Run again, it resumes."""
+    started = monotonic()
+    from tilewright.orchestrator.config import read_campaign
+    from tilewright.orchestrator.tables import print_table
+    from tilewright.orchestrator.tuning import tune_campaign
+
+    campaign = read_campaign(
+        file,
+        target=target,
+        trials=trials,
+        time=time,
+        threads=threads,
+        seed=seed,
+        constant_args=constant_args,
+        template_path=template_path,
+        numerics=numerics,
+        f64=f64,
+        db=db,
+        out=out,
+    )
+    report = tune_campaign(campaign, started)
+    if as_json:
+        print(json.dumps(report, indent=2, allow_nan=False))
+        return
+    columns = ("kernel", "target", "trials", "failed", "seconds", "gflops", "speedup", "point")
+    print_table(report["kernels"], columns)
+    print(f"Built {report['output']}")
+
+
+@app.command()
+def build(
+    file: Input,
+    target: Targets = None,
+    threads: Threads = None,
+    constant_args: ConstantArgs = None,
+    template_path: TemplatePath = None,
+    numerics: Numerics = None,
+    f64: F64 = None,
+    db: Db = None,
+    out: Out = None,
+) -> None:
+    """Build from each kernel's best known variant, or its default. Measures nothing."""
+    from tilewright.orchestrator.building import build_campaign
+    from tilewright.orchestrator.config import read_campaign
+
+    campaign = read_campaign(
+        file,
+        target=target,
+        threads=threads,
+        constant_args=constant_args,
+        template_path=template_path,
+        numerics=numerics,
+        f64=f64,
+        db=db,
+        out=out,
+    )
+    tuned, total = build_campaign(campaign)
+    print(f"Built {campaign.output} (tuned kernels: {tuned} of {total})")
+
+
+@app.command("compile")
+def compile_file(
+    file: Annotated[Path, typer.Argument(metavar="FILE.mlir", help="- reads standard input.")],
+    target: Annotated[
+        str, typer.Option(metavar="T", help=_TARGET_HELP, show_default=False)
+    ] = "cpu",
+    threads: Threads = None,
+    passes: Annotated[
+        str | None, typer.Option(metavar="a,b{option=value}", help="Run just these passes.")
+    ] = None,
+    emit: Annotated[
+        str | None,
+        typer.Option(metavar="STAGE", help="kernels, schedule, loops, llvm (the default) or asm."),
+    ] = None,
+    template_path: TemplatePath = None,
+) -> None:
+    """Run the compiler alone: text in, text on standard output."""
+    from tilewright.compiler.driver import STAGES, compile_text
+    from tilewright.compiler.llvm.targets import resolve_target
+    from tilewright.orchestrator.config import read_mlir, template_folders
+
+    if passes is not None and emit is not None:
+        raise InputError("--passes runs just those passes, so leave out either it or --emit")
+    stage = (emit or "llvm").lower()
+    if stage not in STAGES:
+        raise InputError(f"--emit {emit} is not a stage: use one of {', '.join(STAGES)}")
+    is_piped = str(file) == "-"
+    text = compile_text(
+        read_mlir(Path("/dev/stdin") if is_piped else file),
+        "<stdin>" if is_piped else str(file),
+        resolve_target(target.lower(), threads),
+        passes=passes,
+        emit=stage,
+        template_path=template_folders(template_path or ()),
+        remark=lambda message: print(f"remark: {message}", file=sys.stderr),
+    )
+    print(text.removesuffix("\n"))

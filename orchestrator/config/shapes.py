@@ -1,0 +1,76 @@
+"""The sizes of an einsum's indices, from a table as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tilewright.compiler.errors import InputError
+from tilewright.orchestrator.config.files import read_text
+
+_Row = tuple[int, list[str]]  # its line, and its cells
+
+
+def read_shapes(path: Path, indices: Sequence[str]) -> list[dict[str, int]]:
+    """One shape for each row below the first that names every index. Other columns are ignored."""
+    text = read_text(path)
+    for delimiter in ",;\t|":
+        rows = _rows(text, delimiter, path)
+        for line, cells in rows:
+            if columns := _columns(cells, indices, path, line):
+                shapes = [_shape(row, columns, len(cells), path) for row in rows if row[1] != cells]
+                if not shapes:
+                    raise InputError("no shape follows the header: add a row", str(path), line)
+                return shapes
+    header = ",".join(indices)
+    raise InputError(f"no row names every index: start with the header {header}", str(path), 1)
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("#"):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"this is not CSV: {error}", str(path), reader.line_num) from error
+
+
+def _columns(cells: list[str], indices: Sequence[str], path: Path, line: int) -> dict[str, int]:
+    """The column of each index if this row is the header, and otherwise nothing."""
+    names = [cell if cell in indices else cell.swapcase() for cell in cells]
+    if not set(indices) <= set(names):
+        return {}
+    for index in indices:
+        if names.count(index) > 1:
+            raise InputError(f"two columns are called {index}: rename one", str(path), line)
+    return {index: names.index(index) for index in indices}
+
+
+def _shape(row: _Row, columns: dict[str, int], width: int, path: Path) -> dict[str, int]:
+    line, cells = row
+    if any(cells[width:]):
+        message = "this row has more cells than the header: write sizes without separators"
+        raise InputError(message, str(path), line)
+    if any(cell.lower().rstrip(":") in ("total", "totals", "sum") for cell in cells):
+        raise InputError("this row holds totals, not a shape: remove it", str(path), line)
+    shape = {}
+    for index, column in columns.items():
+        cell = cells[column] if column < len(cells) else ""
+        shape[index] = _whole_number(cell)
+        if not 0 < shape[index] < 2**63:
+            message = f"{index} is {cell!r}: write a whole number above 0, in digits alone"
+            raise InputError(message, str(path), line)
+    return shape
+
+
+def _whole_number(cell: str) -> int:
+    """The number, or 0 if there is none or, as in 2.000, it could be read in two ways."""
+    if plain := re.fullmatch(r"\+?([0-9]{1,20})(?:[.,]00?)?", cell):
+        return int(plain[1])
+    is_grouped = re.fullmatch(r"[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3}){0,4}", cell)
+    if is_grouped and not re.fullmatch(r"[0-9]+[.,]000", cell):
+        return int(re.sub(r"[^0-9]", "", cell))
+    return 0

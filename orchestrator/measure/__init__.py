@@ -1,0 +1,1 @@
+"""Checking and timing compiled variants on cores of their own."""

@@ -1,0 +1,67 @@
+"""How a run's time is shared among the search, the finals and the build."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from tilewright.compiler.plan import FunctionPlan
+from tilewright.orchestrator.tuning.task import Task
+from tilewright.orchestrator.workers import MOST_ROUNDS, turn_seconds
+
+_FINALS_SHARE = 0.12  # of the whole budget, at most
+
+# What a build costs, a little above what two cores take.
+_LINK_SECONDS = 1.5
+_FUNCTION_SECONDS = 0.7
+_REFERENCE_FLOPS = 4e9  # a second, as the finished library is checked
+_REFERENCE_BYTES = 6e7
+
+
+class Clock:
+    """Deadlines on `time.monotonic()`. They move as the run learns what its work costs."""
+
+    def __init__(
+        self,
+        started: float,
+        seconds: float | None,
+        tasks: Sequence[Task],
+        plans: Sequence[FunctionPlan],
+    ) -> None:
+        self._seconds = seconds or math.inf
+        self.end = started + self._seconds
+        self._tasks = tasks
+        self.compile_seconds = 0.3
+        targets = len({task.target for task in tasks})
+        self._at_bind = targets * sum(call.at_bind for plan in plans for call in plan.calls)
+        self._link_and_check = targets * (_LINK_SECONDS + _FUNCTION_SECONDS * len(plans)) + sum(
+            task.launches * (task.kernel.flops / _REFERENCE_FLOPS + task.bytes / _REFERENCE_BYTES)
+            for task in tasks
+        )
+
+    def note_compile(self, seconds: float) -> None:
+        # A moving average, which one endless compile cannot drag far.
+        bounded = min(seconds, 4 * self.compile_seconds)
+        self.compile_seconds += 0.1 * (bounded - self.compile_seconds)
+
+    @property
+    def finals_end(self) -> float:
+        uncompiled = self._at_bind + sum(not task.binaries for task in self._tasks)
+        return self.end - self._link_and_check - uncompiled * self.compile_seconds
+
+    @property
+    def search_end(self) -> float:
+        if self.end == math.inf:
+            return math.inf
+        finals = sum(map(final_seconds, self._tasks))
+        return self.finals_end - min(finals, _FINALS_SHARE * self._seconds)
+
+    @property
+    def search_left(self) -> float:
+        return self.search_end - time.monotonic()
+
+
+def final_seconds(task: Task) -> float:
+    """How long the task's final takes if it gets all its rounds."""
+    if not task.needs_final:
+        return 0.0
+    return MOST_ROUNDS * sum(map(turn_seconds, task.finalists.values()))

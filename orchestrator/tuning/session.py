@@ -1,0 +1,171 @@
+"""The stages of a run, once its targets and its workers are settled."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from tilewright.compiler.plan import FunctionPlan
+from tilewright.compiler.records import Kernel, Target
+from tilewright.db.records import Best
+from tilewright.db.store import Store
+from tilewright.orchestrator.building import count_launches, plan_campaign, write_library
+from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.config import Campaign
+from tilewright.orchestrator.errors import CampaignError
+from tilewright.orchestrator.library import check_destination
+from tilewright.orchestrator.measure.cases import CaseCache
+from tilewright.orchestrator.measure.layout import confined_to
+from tilewright.orchestrator.targets import host_device
+from tilewright.orchestrator.tuning.clock import Clock
+from tilewright.orchestrator.tuning.finals import run_finals
+from tilewright.orchestrator.tuning.progress import Progress
+from tilewright.orchestrator.tuning.search import SearchLoop, has_work
+from tilewright.orchestrator.tuning.task import Task
+
+
+def run_session(
+    campaign: Campaign,
+    targets: Sequence[Target],
+    started: float,
+    get_cluster: Callable[[], Cluster],
+    release_cluster: Callable[[], None],
+) -> dict[str, Any]:
+    check_destination(campaign.output)
+    end = started + (campaign.seconds or math.inf)
+    with Progress(campaign.name, end, campaign.trials) as progress:
+        progress.show("reading")
+        plans = plan_campaign(campaign)
+        with Store.open(campaign.database) as store:
+            run, state = store.start_run(campaign.name, _settings(campaign)), "failed"
+            try:
+                tasks = _create_tasks(store, run, campaign, targets, plans)
+                earlier = sum(task.search.trial_count for task in tasks)
+                clock = Clock(started, campaign.seconds, tasks, plans)
+                needs_final = any(task.needs_final for task in tasks)
+                if needs_final or has_work(tasks, campaign.trials):
+                    _measure(get_cluster(), campaign, tasks, clock, progress)
+                release_cluster()
+                progress.show("building", tasks)
+                winners = {task: _winner(task) for task in tasks}
+                _build(campaign, targets, plans, winners)
+                state = "finished"
+            except KeyboardInterrupt:
+                state = "interrupted"
+                raise
+            finally:
+                store.finish_run(run, state)
+    return {
+        "campaign": campaign.name,
+        "output": str(campaign.output),
+        "elapsed_seconds": time.monotonic() - started,
+        "new_trials": sum(task.search.trial_count for task in tasks) - earlier,
+        "kernels": [_describe(task, best) for task, best in winners.items()],
+    }
+
+
+def _settings(campaign: Campaign) -> dict[str, Any]:
+    """What is stored about a run. The database's URL is left out: it may hold a password."""
+    settings = asdict(replace(campaign, programs=()))
+    del settings["database"]
+    return settings | {"programs": [program.file for program in campaign.programs]}
+
+
+def _create_tasks(
+    store: Store,
+    run: int,
+    campaign: Campaign,
+    targets: Sequence[Target],
+    plans: Sequence[FunctionPlan],
+) -> list[Task]:
+    device, launches = host_device(), count_launches(plans)
+    calls = (call for plan in plans for call in plan.calls if not call.at_bind)
+    named = {(kernel.id, kernel.name): kernel for call in calls for kernel in call.kernels}
+    tasks = []
+    for target in targets:
+        tasks += [
+            Task(store, run, campaign, kernel, target, device, launches=count)
+            for kernel, count in launches.items()
+        ]
+        # Equal kernels are tuned once, but their results are found under each of their names.
+        for kernel in named.values():
+            store.add_kernel(run, kernel, target, device, weight=launches[kernel])
+    return tasks
+
+
+def _measure(
+    cluster: Cluster, campaign: Campaign, tasks: Sequence[Task], clock: Clock, progress: Progress
+) -> None:
+    # If the time runs out before every kernel has a trial, let it be the small ones that lack it.
+    tasks = sorted(tasks, key=lambda task: -task.launches * (task.kernel.flops + task.bytes))
+    progress.show("starting workers", tasks)
+    with confined_to(cluster.layout.spare):
+        _prepare_cases(cluster, campaign, tasks, clock)
+        loop = SearchLoop(cluster, tasks, clock, campaign.trials, campaign.seed)
+        loop.run(partial(progress.show, "searching", tasks))
+        report = partial(progress.show, "timing the finalists", tasks)
+        run_finals(cluster, tasks, clock, campaign.seed, report)
+
+
+def _prepare_cases(
+    cluster: Cluster, campaign: Campaign, tasks: Sequence[Task], clock: Clock
+) -> None:
+    """Run the reference while Ray starts. The slots work out whatever is left when they need it."""
+    cases = CaseCache(cluster.case_folder)
+    for task in tasks:
+        cluster.wait(0)
+        if cluster.idle(cluster.compilers) or cases.is_half_full or clock.search_left <= 0:
+            return
+        if task.needs_final or has_work([task], campaign.trials):
+            cases.path(task.kernel, campaign.seed)
+
+
+def _winner(task: Task) -> Best | None:
+    """None stands for the default variant of a kernel that there was no time to measure."""
+    best = task.best()
+    if best is None and task.search.trial_count:
+        failure = task.first_failure
+        cause = f" The first failure is {failure.status}: {failure.log}" if failure else ""
+        raise CampaignError(
+            f"none of the {task.search.trial_count} variants of {task.kernel.name} is valid, so no"
+            f" library was built; `tilewright results trials --format json` has their logs.{cause}"
+        )
+    return best
+
+
+def _build(
+    campaign: Campaign,
+    targets: Sequence[Target],
+    plans: tuple[FunctionPlan, ...],
+    winners: Mapping[Task, Best | None],
+) -> None:
+    by_target: dict[Target, dict[Kernel, Best]] = {target: {} for target in targets}
+    for task, best in winners.items():
+        if best is not None:
+            by_target[task.target][task.kernel] = best
+    binaries = {key: binary for task in winners for key, binary in task.binaries.items()}
+    write_library(campaign, plans, by_target, binaries)
+
+
+def _describe(task: Task, best: Best | None) -> dict[str, Any]:
+    variant = best.variant if best else task.default
+    seconds, default_seconds = (best.seconds, best.default_seconds) if best else (None, None)
+    return {
+        "kernel": task.kernel.name,
+        "kernel_id": task.kernel.id,
+        "sizes": list(task.kernel.sizes),
+        "target": f"{task.target.kind}:{task.target.cpu}",
+        "threads": task.target.threads,
+        "device": task.device.name,
+        "trials": task.search.trial_count,
+        "failed": task.failures,
+        "variant": variant.id,
+        "point": str(variant.point),
+        "seconds": seconds,
+        "gflops": seconds and task.kernel.flops / seconds / 1e9,
+        "default_seconds": default_seconds,
+        "speedup": seconds and default_seconds and default_seconds / seconds,
+        "confirmed": best is not None and best.confirmed,
+    }

@@ -1,0 +1,128 @@
+"""The measuring slot, against kernels written in C so that each can be wrong in a chosen way."""
+
+import math
+import os
+import subprocess
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from tilewright.compiler.index import Index
+from tilewright.compiler.records import Array, Binary, Kernel, Operand
+from tilewright.db.records import Status
+from tilewright.orchestrator.measure.cases import CaseCache
+from tilewright.orchestrator.workers import MeasureWorker
+
+VECTOR = Array("f32", (Index.of(100),))
+# y = 2 * x and total += x
+KERNEL = Kernel(
+    name="scale",
+    text="""
+    #same = affine_map<(i) -> (i)>
+    func.func @kernel(%x: memref<100xf32>, %total: memref<100xf32>, %y: memref<100xf32>) {
+      linalg.generic {indexing_maps = [#same, #same, #same], iterator_types = ["parallel"]}
+          ins(%x : memref<100xf32>) outs(%total, %y : memref<100xf32>, memref<100xf32>) {
+      ^bb0(%a: f32, %t: f32, %unused: f32):
+        %sum = arith.addf %t, %a : f32
+        %twice = arith.addf %a, %a : f32
+        linalg.yield %sum, %twice : f32, f32
+      }
+      return
+    }""",
+    operands=(Operand(VECTOR, "constant"), Operand(VECTOR, "inout"), Operand(VECTOR, "output")),
+    sizes=(),
+    operator="elementwise",
+    flops=200,
+    shape_info={},
+)
+EACH = "for (int i = 0; i < 100; i++)"
+RIGHT = f"{EACH} {{ y[i] = prepared[i]; total[i] += x[i]; }}"
+CPU = max(os.sched_getaffinity(0))
+
+
+@pytest.fixture(scope="module")
+def worker(tmp_path_factory):
+    before = set(psutil.Process().children())
+    yield MeasureWorker([CPU], tmp_path_factory.mktemp("cases"))
+    for child in set(psutil.Process().children()) - before:
+        child.kill()
+
+
+@pytest.fixture
+def binary(tmp_path):
+    def binary(body):
+        source = f"""
+            #include <signal.h>
+            #include <stdio.h>
+            #include <stdlib.h>
+            #define NAMES float *x = b[0], *total = b[1], *y = b[2], *scratch = b[3], \\
+                *prepared = b[4]
+            int prepare(void **b, long *sizes) {{ NAMES; {EACH} prepared[i] = 2 * x[i]; return 0; }}
+            int run(void **b, long *sizes) {{ NAMES; static int calls; calls++; {body} return 0; }}
+        """
+        command = ["cc", "-c", "-fPIC", "-fno-stack-protector", "-xc", "-", "-o", tmp_path / "k.o"]
+        subprocess.run(command, input=source.encode(), check=True)
+        code = (tmp_path / "k.o").read_bytes()
+        return Binary(code, "run", "prepare", Index.of(64), Index.of(400), ("index out of range",))
+
+    return binary
+
+
+def measure(worker, binary, limit=60):
+    return worker.measure(KERNEL, 0, binary, math.inf, limit)
+
+
+def test_a_right_kernel_gets_aligned_operands_that_never_drift(worker, binary):
+    aligned = "for (int i = 0; i < 5; i++) if ((long)b[i] % 64) abort();"
+    steady = "static float first; if (calls == 1) first = total[0]; if (total[0] != first) abort();"
+    outcome = measure(worker, binary(aligned + steady + RIGHT))
+    assert outcome.status is Status.OK, outcome.log
+    assert len(outcome.samples) >= 3
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "log"),
+    [
+        (f"{EACH} total[i] += x[i];", "wrong_result", "operand 2 is wrong: 100 of 100"),
+        (RIGHT + "total[99] -= x[99];", "wrong_result", "operand 1 is wrong: 1 of 100"),
+        (RIGHT + "y[0] += 0 * scratch[0];", "wrong_result", "got nan"),
+        (RIGHT + "y[0] += 0 * x[100];", "wrong_result", "got nan"),
+        (RIGHT + "y[100] += 1;", "wrong_result", "wrote past the end of operand 2"),
+        (RIGHT + "scratch[-1] = 1;", "wrong_result", "before the start of the scratch area"),
+        (RIGHT + "prepared[100] = 1;", "wrong_result", "past the end of the prepared area"),
+        (RIGHT + "x[5] = 9;", "wrong_result", "changed operand 0"),
+        (RIGHT + "if (calls > 2) y[3] = 99;", "wrong_result", "in a later one"),
+        ("return 1;", "wrong_result", "index out of range"),
+        ('fputs("last words", stderr); *(volatile int *)0 = 1;', "crashed", "fault\nlast words"),
+        ("for (;;) {}", "timeout", "still running after 1.0 s"),
+    ],
+)
+def test_a_fault_is_a_verdict_and_harms_no_other_variant(worker, binary, body, status, log):
+    assert measure(worker, binary(RIGHT)).status is Status.OK
+    outcome = measure(worker, binary(body), limit=1 if status == "timeout" else 60)
+    assert (outcome.status, outcome.seconds) == (status, None)
+    assert log in outcome.log
+
+
+def test_a_kill_from_outside_is_not_the_variants_fault(worker, binary, tmp_path):
+    once = f'if (calls == 1 && fopen("{tmp_path}/killed", "wx")) raise(SIGKILL);'
+    assert measure(worker, binary(once + RIGHT)).status is Status.OK
+    assert (tmp_path / "killed").exists()
+
+
+def test_finalists_take_turns_even_when_one_of_them_crashes(worker, binary):
+    slow = binary("for (volatile int i = 0; i < 1000000; i++) {}" + RIGHT)
+    flaky = binary(RIGHT + "if (calls > 5) abort();")
+    first, second, third = worker.compare(KERNEL, 0, [slow, flaky, binary(RIGHT)], 0, 60)
+    assert (first.status, second.status, third.status) == ("ok", "crashed", "ok")
+    assert len(first.samples) == len(third.samples) == 3
+    assert third.seconds < first.seconds
+
+
+def test_old_cases_make_room_for_new_ones(tmp_path):
+    size = CaseCache(tmp_path).path(KERNEL, 0).stat().st_size
+    cache = CaseCache(tmp_path, most_bytes=2 * size)
+    paths = [cache.path(replace(KERNEL, text=KERNEL.text + " " * n), 0) for n in range(1, 4)]
+    assert len(list(tmp_path.iterdir())) == 2
+    assert paths[-1].exists()

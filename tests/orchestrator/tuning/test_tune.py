@@ -1,0 +1,125 @@
+"""Whole campaigns in this process, on one shared Ray."""
+
+import json
+import os
+import time
+
+import numpy as np
+import pytest
+
+import tilewright
+from tests.orchestrator.tuning.campaigns import (
+    FUNCTION,
+    MATMUL,
+    stored_trials,
+    write_campaign,
+    write_template,
+)
+from tilewright.compiler.llvm.targets import resolve_target
+from tilewright.db.records import Outcome, Status
+from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.config import read_campaign
+from tilewright.orchestrator.errors import CampaignError
+from tilewright.orchestrator.measure.layout import Layout, plan_layout, usable_cores
+from tilewright.orchestrator.tuning import run, tune_campaign
+from tilewright.orchestrator.tuning.task import Task
+
+CRASH = "memref.store %a, %C[%far, %j] : memref<?x?xf32>"
+ENDLESS = """scf.for %forever = %0 to %far step %1 {
+  %old = memref.load %C[%i, %j] : memref<?x?xf32>
+  %new = arith.addf %old, %a : f32
+  memref.store %new, %C[%i, %j] : memref<?x?xf32>
+}"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(plan_layout(resolve_target("cpu").threads, usable_cores())) as cluster:
+        yield cluster
+
+
+def tune(cluster, path, **options):
+    report = tune_campaign(read_campaign(path, **options), time.monotonic(), cluster)
+    assert cluster.drain(time.monotonic() + 60)
+    return report
+
+
+def assert_multiplies(folder):
+    a, b = np.random.default_rng(0).random((24, 32), "f4"), np.ones((32, 40), "f4")
+    np.testing.assert_allclose(getattr(tilewright.load(folder), FUNCTION)(a, b), a @ b, rtol=1e-5)
+
+
+def test_a_campaign_resumes_and_a_finished_one_needs_no_ray(cluster, tmp_path, monkeypatch):
+    path = write_campaign(tmp_path)
+    assert tune(cluster, path, trials=3)["new_trials"] == 3
+    report = tune(cluster, path, trials=7)
+    (kernel,) = report["kernels"]
+    assert (report["new_trials"], kernel["trials"], kernel["confirmed"]) == (4, 7, True)
+    assert kernel["seconds"] <= kernel["default_seconds"]
+    trials = stored_trials(tmp_path)
+    assert [trial["status"] for trial in trials] == ["ok"] * 7
+    assert len({trial["variant"] for trial in trials}) == 7
+    assert_multiplies(tmp_path / "out")
+    assert list((tmp_path / "out").glob(f"*/kernel_meta/{FUNCTION}_shape_info.json"))
+
+    monkeypatch.setattr(run, "Cluster", None)
+    environment = dict(os.environ)
+    assert tilewright.tune(path, trials=7)["kernels"] == report["kernels"]
+    assert os.environ == environment
+    built = tilewright.build(path, out=tmp_path / "again")
+    (shipped,) = json.loads((built / "manifest.json").read_text())["builds"][0]["kernels"]
+    assert shipped["variant"]["id"] == kernel["variant"]
+    assert len(stored_trials(tmp_path)) == 7
+
+
+def test_wrong_crashing_and_endless_variants_are_one_row_each(cluster, tmp_path):
+    write_template(tmp_path / "templates", "wrong", product="arith.addf")
+    write_template(tmp_path / "templates", "crash", before=CRASH)
+    write_template(tmp_path / "templates", "endless", before=ENDLESS)
+    write_template(tmp_path / "templates", "right")
+    report = tune(
+        cluster, write_campaign(tmp_path), trials=12, template_path=tmp_path / "templates"
+    )
+    trials = stored_trials(tmp_path)
+    verdicts = {"wrong": "wrong_result", "crash": "crashed", "endless": "timeout", "right": "ok"}
+    for flavour, status in verdicts.items():
+        (row,) = (each for each in trials if each["template"] == f"matmul_f32_f32_f32.{flavour}")
+        assert row["status"] == status
+        assert (row["seconds"] is None) == bool(row["log"]) == (status != "ok")
+    assert len(trials) == 12
+    assert report["kernels"][0]["variant"] in {row["variant"] for row in trials if row["seconds"]}
+    assert_multiplies(tmp_path / "out")
+
+
+def test_with_no_valid_variant_there_is_no_library(cluster, tmp_path, monkeypatch):
+    record = Task.record_trial
+    wrong = Outcome(Status.WRONG_RESULT, log="all zeros")
+    monkeypatch.setattr(Task, "record_trial", lambda task, v, _, code: record(task, v, wrong, code))
+    with pytest.raises(CampaignError, match=f"none of the 2 variants of {FUNCTION}.*all zeros"):
+        tune(cluster, write_campaign(tmp_path), trials=2)
+    assert not (tmp_path / "out").exists()
+
+
+def test_kernels_that_there_is_no_time_for_get_their_default(cluster, tmp_path):
+    report = tune(cluster, write_campaign(tmp_path), time=0.1)
+    assert [(kernel["trials"], kernel["seconds"]) for kernel in report["kernels"]] == [(0, None)]
+    assert_multiplies(tmp_path / "out")
+
+
+@pytest.mark.parametrize("has_spare_cores", [False, True])
+def test_compiling_overlaps_measuring_only_on_spare_cores(
+    cluster, tmp_path, monkeypatch, has_spare_cores
+):
+    overlaps, submit = [], cluster.submit
+
+    def watched_submit(*arguments, **keywords):
+        submit(*arguments, **keywords)
+        overlaps.append(cluster.is_busy(cluster.compilers) and cluster.is_busy(cluster.slots))
+
+    assert cluster.drain(time.monotonic() + 120)
+    monkeypatch.setattr(cluster, "submit", watched_submit)
+    monkeypatch.setattr(Layout, "overlaps", has_spare_cores)
+    two_kernels = MATMUL.replace("}]", "}, { m = 9, n = 70, k = 20 }]")
+    report = tune(cluster, write_campaign(tmp_path, two_kernels), trials=7)
+    assert [kernel["trials"] for kernel in report["kernels"]] == [7, 7]
+    assert any(overlaps) == has_spare_cores
