@@ -145,7 +145,8 @@ def _expectation(value: Value) -> Expectation:
     if value.slack is None or not value.slack.any():
         return Expectation(value.data.dtype, wanted, None)
     limits = np.finfo(np.float32 if wanted.dtype == np.float32 else np.float64)
-    allowed = np.minimum(np.sqrt(value.slack), limits.max)
+    allowed = np.asarray(np.sqrt(value.slack))
+    np.minimum(allowed, limits.max, out=allowed)
     return Expectation(value.data.dtype, wanted, np.asarray(allowed, limits.dtype, order="C"))
 
 

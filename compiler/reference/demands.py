@@ -48,6 +48,8 @@ class Demand:
     is_positive: bool = False
     is_small: bool = False  # an integer that is compared or counts something
     becomes_float: bool = False
+    is_added: bool = False
+    is_broadcast: bool = False
     fan_in: int = 1  # the number of products of which it is a factor in one sum
     limit: int | None = None  # an index or a shift stays below this
 
@@ -87,20 +89,35 @@ class _Analysis:
             array, *indices = operands[_INDEXED[op.name] :]
             for axis, index in enumerate(indices):
                 self._limit(index, self._extent(array, axis))
-        if isinstance(op, StructuredOp) and "reduction" in op.iterators:
-            self._scale_weights(op)
+        if op.name in ("arith.addf", "arith.subf"):
+            self._mark_added(operands)
+        if isinstance(op, StructuredOp):
+            self._visit_loops(op)
+
+    def _mark_added(self, values: Sequence[SSAValue]) -> None:
+        for value in values:
+            for demand in self._reaching(value, _moved):
+                demand.is_added = True
 
     def _limit(self, value: SSAValue, limit: int) -> None:
         for demand in self._reaching(value, _integer_sources):
             demand.limit = min(limit, demand.limit or limit)
 
-    def _scale_weights(self, op: StructuredOp) -> None:
+    def _visit_loops(self, op: StructuredOp) -> None:
         extents = {
             subscript.position: self._extent(operand, axis)
             for operand, map in reversed(list(zip(op.operands, op.maps, strict=True)))
             for axis, subscript in enumerate(map.results)
             if isinstance(subscript, AffineDimExpr)
         }
+        moving = {loop for loop, extent in extents.items() if extent > 1}
+        for operand, map in zip(op.inputs, op.maps, strict=False):
+            if not moving <= loops_in(map.results):
+                for demand in self._reaching(operand, _moved):
+                    demand.is_broadcast = True
+        if "reduction" not in op.iterators:
+            return
+        self._mark_added(op.outputs)
         kept = loops_in(op.maps[-1].results)
         fan_in = math.prod(extent for loop, extent in extents.items() if loop not in kept)
         for product in op.body.walk():

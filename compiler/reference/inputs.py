@@ -36,7 +36,9 @@ class Distribution:
         if not is_floating(dtype):
             return Distribution(dtype, shape, *_integer_range(demand, dtype, integer_limit))
         low, high = (0.5, 1.5) if demand.is_positive and float_range[0] < 0 else float_range
-        scale = 1 / math.sqrt(demand.fan_in)
+        # Biases as large as the data would, layer by layer, make all rows of a deep net the same.
+        is_bias = demand.is_added and demand.is_broadcast and not demand.is_positive
+        scale = 1 / max(math.sqrt(demand.fan_in), 8 if is_bias else 1)
         return Distribution(dtype, shape, low * scale, high * scale)
 
     def sample(self, seed: Sequence[int]) -> Data:

@@ -116,7 +116,8 @@ class Sum:
         dtype, count = self.start.data.dtype, self.count
         own, wide = self.arithmetic.epsilon(dtype), self.arithmetic.wide_epsilon(dtype)
         roundings = max(count * wide**2, min(count, _NARROW_ROUNDINGS) * own**2) + 3 * own**2
-        partial_sum = (square(self.total) + self.squares + 4 * square(self.start.data)) / 4
+        # Generous to terms of mixed sign, whose partial sums may stray far from their total.
+        partial_sum = square(self.total) / 4 + self.squares * 0.75 + square(self.start.data)
         # Terms that are alike round the same way each time, so their errors do not cancel.
         drift = square(coherence * self.total) * (wide / 4) ** 2
         return ROUNDING_ULPS**2 * roundings * partial_sum + drift + count * underflow(dtype)

@@ -61,6 +61,12 @@ def test_indices_are_in_range_and_varied():
     assert 0 <= ids.min() < 3000 < 27000 < ids.max() < 30522
 
 
+def test_weights_and_biases_are_small_beside_the_data():
+    case = case_of((MODELS / "gpt2_mlp.mlir").read_text(), "gpt2_mlp")
+    wanted = [1, 768**-0.5, 1 / 8, 3072**-0.5, 1 / 8]
+    assert [array.std() for array in case.arguments] == pytest.approx(wanted, rel=0.1)
+
+
 def test_only_what_must_be_positive_is():
     case = case_of((MODELS / "resnet_stem.mlir").read_text(), "resnet_stem")
     assert [bool(array.min() > 0) for array in case.arguments] == [False] * 5 + [True]
