@@ -1,0 +1,59 @@
+"""`simplify-shape`: arrays lose their dimensions of size 1."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from tilewright.compiler.dialects.linalg import StructuredOp
+from tilewright.compiler.dialects.shapes import integers, shape
+from tilewright.compiler.passes.regrouping.analysis import Analysis, ArrayType, Groups
+from tilewright.compiler.passes.regrouping.rewrite import regroup
+
+
+class _UnitDimensions(Analysis):
+    """Site `d` is the choice to drop dimension `d`."""
+
+    def candidates(self, type: ArrayType) -> list[bool]:
+        return [size == 1 for size in type.get_shape()]
+
+    def groups(self, rank: int, sites: list[int]) -> Groups:
+        return [[dim] for dim in range(rank) if dim not in sites]
+
+    def loop_groups(self, op: StructuredOp) -> Groups:
+        return [[loop] for loop, extent in enumerate(op.static_extents) if extent != 1]
+
+    def protect(self, array: SSAValue, dim: int) -> None:
+        self.pin((array, dim))
+
+    def visit_regrouping(self, collapsed: SSAValue, expanded: SSAValue, groups: Groups) -> None:
+        # No group may become empty while its collapsed dimension stays, nor the reverse.
+        for dim, group in enumerate(groups):
+            if shape(collapsed)[dim] == 1 or all(shape(expanded)[each] == 1 for each in group):
+                self.tie((collapsed, dim), *((expanded, each) for each in group))
+
+    def visit_slice(self, op: Operation, whole: SSAValue, part: SSAValue) -> None:
+        sizes = integers(op, "static_sizes")
+        self.pin(*((whole, dim) for dim, size in enumerate(sizes) if size != 1))
+        # A slice may leave out dimensions of size 1, but cannot have one that the whole has lost.
+        units = [(whole, dim) for dim, size in enumerate(sizes) if size == 1 == shape(whole)[dim]]
+        if units and 1 in shape(part):
+            self.tie(*units, *((part, dim) for dim, size in enumerate(shape(part)) if size == 1))
+
+
+@dataclass(frozen=True)
+class SimplifyShape(ModulePass):
+    """Drops dimensions of size 1 from arguments, results, allocations and constants.
+
+    A dimension stays if any use of its array needs it. Each changed argument and result records
+    what became of the caller's dimensions in `tilewright.host_dims`.
+    """
+
+    name = "simplify-shape"
+
+    keep_args_shape: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        regroup(_UnitDimensions(op, keep_signatures=self.keep_args_shape))
