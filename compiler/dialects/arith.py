@@ -74,13 +74,18 @@ class CastOperation(IRDLOperation):
 
 
 def _cast_op(name: str, *signatures: str) -> type[CastOperation]:
-    fields = {"name": f"arith.{name}", "SIGNATURES": signatures, "__module__": __name__}
+    fields: dict[str, object] = {
+        "name": f"arith.{name}",
+        "SIGNATURES": signatures,
+        "__module__": __name__,
+    }
     fields["__annotations__"] = {"SIGNATURES": ClassVar[tuple[str, ...]]}
     return irdl_op_definition(type(f"{name.title()}Op", (CastOperation,), fields))
 
 
 ExtFOp = _cast_op("extf", "float<float")
 TruncFOp = _cast_op("truncf", "float>float")
+ConvertFOp = _cast_op("convertf", "float float")
 ExtSIOp = _cast_op("extsi", "int<int")
 ExtUIOp = _cast_op("extui", "int<int")
 TruncIOp = _cast_op("trunci", "int>int")
@@ -201,7 +206,7 @@ def _allowing_exact(op_type: type[Operation]) -> type[Operation]:
 DIALECT = extended(
     arith.Arith,
     *(ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp, FPToSIOp, FPToUIOp),
-    *(IndexCastOp, IndexCastUIOp, CmpiOp, CmpfOp, SelectOp, RemfOp),
+    *(IndexCastOp, IndexCastUIOp, ConvertFOp, CmpiOp, CmpfOp, SelectOp, RemfOp),
     *map(_allowing_exact, (arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)),
 )
 

@@ -60,6 +60,7 @@ def constant_array(attribute: Attribute) -> NDArray[Any]:
         return bits.astype(numpy_dtype(dtype_of(attribute.type)))
     if not isinstance(attribute, DenseIntOrFPElementsAttr):
         raise InputError(f"{attribute} is not a number or a dense array of numbers")
+    elements: NDArray[Any]
     dtype, shape = numpy_dtype(dtype_of(attribute.type)), attribute.get_shape()
     if dtype == np.bool_:
         elements = np.frombuffer(attribute.data.data, np.uint8) != 0

@@ -1,7 +1,7 @@
 """What xDSL lacks in memref: `reshape`, unranked operands, and several printed forms."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
@@ -25,6 +25,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
+    base,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
@@ -35,7 +36,13 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, SymbolOpInterface
+from xdsl.traits import (
+    MemoryReadEffect,
+    MemoryWriteEffect,
+    NoMemoryEffect,
+    SymbolOpInterface,
+    SymbolTable,
+)
 from xdsl.utils.exceptions import VerifyException
 
 from tilewright.compiler.dialects import shapes
@@ -105,7 +112,7 @@ class ExtractAlignedPointerAsIndexOp(IRDLOperation):
 class ReshapeOp(IRDLOperation):
     name = "memref.reshape"
     source = operand_def(_ANY_MEMREF)
-    shape = operand_def(MemRefType.constr(IndexType | IntegerType))
+    shape = operand_def(MemRefType.constr(base(IndexType) | base(IntegerType)))
     result = result_def(_ANY_MEMREF)
     traits = traits_def(MemoryReadEffect())
     assembly_format = "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)"
@@ -178,7 +185,7 @@ class GlobalOp(IRDLOperation):
     sym_name = prop_def(StringAttr)
     sym_visibility = opt_prop_def(StringAttr)
     type = prop_def(MemRefType)
-    initial_value = opt_prop_def(UnitAttr | DenseIntOrFPElementsAttr)
+    initial_value = opt_prop_def(base(UnitAttr) | base(DenseIntOrFPElementsAttr))
     constant = opt_prop_def(UnitAttr)
     alignment = opt_prop_def(IntegerAttr)
     traits = traits_def(SymbolOpInterface())
@@ -219,6 +226,14 @@ class GlobalOp(IRDLOperation):
         printer.print_op_attributes(alignment | self.attributes)
 
 
+class GetGlobalOp(memref.GetGlobalOp):
+    def verify_(self) -> None:
+        super().verify_()
+        definition = SymbolTable.lookup_symbol(self, self.name_)
+        if definition is None or definition.properties.get("type") != self.memref.type:
+            raise VerifyException(f"there is no memref.global {self.name_} of {self.memref.type}")
+
+
 class SubviewOp(memref.SubviewOp):
     def verify_(self) -> None:
         super().verify_()
@@ -244,12 +259,12 @@ class ExpandShapeOp(memref.ExpandShapeOp):
 DIALECT = extended(
     memref.MemRef,
     *(CastOp, CopyOp, RankOp, ExtractAlignedPointerAsIndexOp, ReshapeOp, ReinterpretCastOp),
-    *(GlobalOp, SubviewOp, CollapseShapeOp, ExpandShapeOp),
+    *(GlobalOp, GetGlobalOp, SubviewOp, CollapseShapeOp, ExpandShapeOp),
 )
 
 
 def _parse_initial_value(parser: Parser, type: MemRefType) -> Attribute:
-    tensor = TensorType(type.element_type, type.shape)
+    tensor: TensorType[Any] = TensorType(type.element_type, type.shape)
     if parser.parse_optional_keyword("uninitialized"):
         return UnitAttr()
     parser.parse_optional_keyword("dense")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
+from xdsl.dialects.arith import boolLike
 from xdsl.dialects.builtin import (
     I64,
     IndexType,
@@ -105,7 +106,7 @@ class CheckOp(IRDLOperation):
     """Reports `message` to the caller unless the condition holds, in every lane if a vector."""
 
     name = "tilewright.check"
-    condition = operand_def(VectorType.constr(i1) | i1)
+    condition = operand_def(boolLike)
     text = prop_def(StringAttr, prop_name="message")
     assembly_format = "$condition `,` $message attr-dict `:` type($condition)"
 

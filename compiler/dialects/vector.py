@@ -20,6 +20,7 @@ from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
     VarConstraint,
+    base,
     irdl_op_definition,
     operand_def,
     prop_def,
@@ -34,7 +35,7 @@ from tilewright.compiler.dialects._extend import extended
 from tilewright.compiler.dialects.shapes import shape, verify_indices, verify_same_elements
 
 Value = SSAValue | Operation
-_OFFSETS = VectorType.constr(IntegerType | IndexType)
+_OFFSETS = VectorType.constr(base(IntegerType) | base(IndexType))
 
 
 @irdl_op_definition

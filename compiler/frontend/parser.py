@@ -1,25 +1,31 @@
 """MLIR text to a verified module in which every op knows its line."""
 
 import difflib
-from typing import Any
+from typing import Any, NoReturn
 
 from xdsl.context import Context
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr, UnknownLoc
-from xdsl.ir import AttributeInvT, Operation, SSAValue
+from xdsl.dialects.builtin import (
+    FileLineColLoc,
+    IntAttr,
+    ModuleOp,
+    NoneAttr,
+    StringAttr,
+    TensorType,
+    UnknownLoc,
+)
+from xdsl.ir import AttributeInvT, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import UnresolvedOperand
-from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
-from tilewright.compiler.dialects import ml_program
 from tilewright.compiler.dialects.linalg import NamedOp, StructuredOp
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend.attribute_parser import AttributeParser
 from tilewright.compiler.frontend.context import make_context
 from tilewright.compiler.frontend.locations import error_at
+from tilewright.compiler.frontend.synonyms import inline_constant_globals, split_float_conversions
 
 _IREE_SPELLINGS = {
     "util.func": "func.func",
@@ -50,7 +56,8 @@ def parse_module(source: str, file: str) -> ModuleOp:
             op.verify_()
         except Exception as error:  # xDSL's ops refuse bad input with exceptions of every type.
             raise error_at(op, f"{op.name}: {_cause(error)}") from error
-    _inline_constant_globals(module)
+    inline_constant_globals(module)
+    split_float_conversions(module)
     return module
 
 
@@ -59,6 +66,7 @@ class _Parser(AttributeParser):
         super().__init__(context, source, file)
         self._file = StringAttr(file)
         self._counted_to, self._line = 0, 1
+        self._is_inside_op = False
 
     def parse_file(self) -> ModuleOp:
         if self.pos >= len(self.lexer.input):
@@ -78,7 +86,7 @@ class _Parser(AttributeParser):
     def parse_operation(self) -> Operation:
         start = self.pos
         self._line += self.lexer.input.content.count("\n", self._counted_to, start)
-        self._counted_to = start
+        self._counted_to, self._is_inside_op = start, True
         location = FileLineColLoc(self._file, IntAttr(self._line), IntAttr(0))
         try:
             op = super().parse_operation()
@@ -87,12 +95,23 @@ class _Parser(AttributeParser):
         except Exception as error:
             message = f"{self._name_at(start)}: {_cause(error)}"
             raise ParseError(Span(start, start, self.lexer.input), message) from error
-        op.location = location
+        op.location, self._is_inside_op = location, False
         if isinstance(op, NamedOp):
             for inner in op.body.walk():
                 if isinstance(inner.location, UnknownLoc):
                     inner.location = location
         return op
+
+    def parse_optional_region(self, arguments: Any = None) -> Region | None:
+        self._is_inside_op = False
+        return super().parse_optional_region(arguments)
+
+    def raise_error(self, msg: str, at_position: Any = None, end_position: Any = None) -> NoReturn:
+        # What is wrong at the end of an op is noticed at the next token, often on a later line.
+        if self._is_inside_op and at_position in (None, self._current_token.span):
+            read = self.lexer.input.content[self._counted_to : self.pos]
+            at_position = self._counted_to + len(read.rstrip())
+        super().raise_error(msg, at_position, end_position)
 
     def parse_optional_argument(self, expect_type: bool = True) -> Any:
         argument = super().parse_optional_argument(expect_type)
@@ -129,7 +148,20 @@ class _Parser(AttributeParser):
         dialect, dot, _ = attr_or_dialect_name.partition(".")
         if dot and dialect in _CONVERSIONS:
             self.raise_error(self._explain_unknown(attr_or_dialect_name))
-        return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
+        # Other tools' annotations, such as IREE's `#hal.device.target<...>`, are carried along.
+        outer = self.ctx.allow_unregistered
+        self.ctx.allow_unregistered = (
+            not is_type and dialect not in self.ctx.registered_dialect_names
+        )
+        attribute = super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
+        self.ctx.allow_unregistered = outer
+        return attribute
+
+    def _parse_tensor_attrs(self) -> Any:
+        type = super()._parse_tensor_attrs()
+        if isinstance(type, TensorType) and not isinstance(type.encoding, NoneAttr):
+            self.raise_error(f"{type} has an encoding: only dense, row-major tensors are supported")
+        return type
 
     def _explain_unknown(self, name: str) -> str:
         dialect, dot, _ = name.partition(".")
@@ -154,29 +186,6 @@ def _verify_terminators(op: Operation) -> None:
         for block in region.blocks:
             if block.last_op is None or not block.last_op.has_trait(IsTerminator):
                 raise ValueError("its body must end in a return or a yield")
-
-
-def _inline_constant_globals(module: ModuleOp) -> None:
-    """Turn each load of an immutable `ml_program.global` into an `arith.constant`."""
-    constants = {
-        op.sym_name.data: op
-        for op in module.ops
-        if isinstance(op, ml_program.GlobalOp) and op.is_mutable is None and op.value is not None
-    }
-    if not constants:
-        return
-    for load in [op for op in module.walk() if isinstance(op, ml_program.LoadOperation)]:
-        if (source := constants.get(load.symbol.string_value())) is not None:
-            if getattr(source.value, "type", None) != load.result.type:
-                raise error_at(load, f"{load.symbol} does not hold a {load.result.type}")
-            constant = arith.ConstantOp.create(
-                properties={"value": source.properties["value"]},
-                result_types=load.result_types,
-                location=load.location,
-            )
-            Rewriter.replace_op(load, constant)
-    for source in constants.values():
-        Rewriter.erase_op(source)
 
 
 def _cause(error: Exception) -> str:

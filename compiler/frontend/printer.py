@@ -2,7 +2,7 @@
 
 import io
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerAttr, i64
 from xdsl.ir import Attribute, Operation
 from xdsl.printer import Printer
 
@@ -17,9 +17,16 @@ def print_module(op: Operation) -> str:
 
 
 class _Printer(Printer):
+    _depth = 0
+
     def print_attribute(self, attribute: Attribute) -> None:
+        if self._depth and isinstance(attribute, IntegerAttr) and attribute.type == i64:
+            self.print_int(attribute.value.data)  # As MLIR does: `[1, 3]`, `memref<4xf32, 1>`.
+            return
         if isinstance(attribute, DenseIntOrFPElementsAttr):
             print_elements(self, attribute)
             self.print_string(" : ")
             attribute = attribute.type
+        self._depth += 1
         super().print_attribute(attribute)
+        self._depth -= 1

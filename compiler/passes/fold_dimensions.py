@@ -1,6 +1,7 @@
 """`fold-dimensions`: neighbouring dimensions that every access treats as one become one."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from tilewright.compiler.passes.regrouping.accesses import Access
 from tilewright.compiler.passes.regrouping.analysis import Analysis, ArrayType, Groups
 from tilewright.compiler.passes.regrouping.counters import Counter, join_explicit_loops
 from tilewright.compiler.passes.regrouping.rewrite import regroup
-from tilewright.compiler.passes.regrouping.structured import divided, index_ops
+from tilewright.compiler.passes.regrouping.structured import divided, index_ops, misstates_extent
 
 
 class _Neighbours(Analysis):
@@ -76,6 +77,7 @@ class _Neighbours(Analysis):
                 for site, pair in enumerate(itertools.pairwise(map.results))
                 if (parts := divided(*pair))
                 and parts[1] == AffineExpr.constant(shape(operand)[site + 1])
+                and not misstates_extent(op, parts[0], math.prod(shape(operand)[site : site + 2]))
             ]
             self._visit_subscripts(operand, counters, already_one)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -16,6 +16,7 @@ from tilewright.compiler.dialects.linalg import syntax
 from tilewright.compiler.dialects.linalg.attributes import ElementwiseKindAttr
 from tilewright.compiler.dialects.linalg.forms import FORMS, Form, Reduce, stated_maps
 from tilewright.compiler.dialects.linalg.structured import StructuredOp, YieldOp, element_of
+from tilewright.compiler.dialects.shapes import integers
 
 _DICTIONARY_PROPERTIES = ("cast", "dilations", "fun", "strides")
 
@@ -108,7 +109,7 @@ class NamedOp(StructuredOp):
             return
         self._print_operands(printer)
         if form.axes_keyword:
-            axes = cast(DenseArrayBase, self.properties[form.axes_keyword]).get_values()
+            axes = integers(self, form.axes_keyword)
             printer.print_string(f" {form.axes_keyword} = {list(axes)}")
         printer.print_op_attributes(shown)
         if form.takes_body:

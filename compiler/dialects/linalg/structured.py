@@ -38,6 +38,7 @@ from xdsl.utils.exceptions import VerifyException
 from tilewright.compiler.dialects._extend import parse_result_types, print_result_types
 from tilewright.compiler.dialects.linalg import syntax
 from tilewright.compiler.dialects.linalg.attributes import IteratorTypeAttr
+from tilewright.compiler.dialects.shapes import integers
 
 _T = TypeVar("_T")
 
@@ -138,7 +139,7 @@ class StructuredOp(Operation):
 
     @property
     def _input_count(self) -> int:
-        return int(cast(DenseArrayBase, self.properties["operandSegmentSizes"]).get_values()[0])
+        return integers(self, "operandSegmentSizes")[0]
 
     def _initialize(
         self, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue], body: Region

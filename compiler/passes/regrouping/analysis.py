@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     MemRefType,
     ModuleOp,
-    NoneAttr,
     SymbolRefAttr,
     TensorType,
 )
@@ -53,7 +52,7 @@ class Analysis(ABC):
         ops = [op for op in self.module.walk() if op is not self.module]
         self._globals = {_symbol(op): op for op in ops if op.name == "memref.global"}
         self._referenced = {
-            attribute.string_value()
+            attribute.root_reference.data
             for op in ops
             for attribute in (*op.properties.values(), *op.attributes.values())
             if isinstance(attribute, SymbolRefAttr)
@@ -151,9 +150,8 @@ class Analysis(ABC):
     def _declare(self, holder: Holder, type: Attribute) -> None:
         if isinstance(type, TensorType | MemRefType):
             self.types[holder] = type
-            is_plain = isinstance(getattr(type, "encoding", NoneAttr()), NoneAttr)
             allowed = self.candidates(type)
-            self.pin(*((holder, i) for i, may in enumerate(allowed) if not (may and is_plain)))
+            self.pin(*((holder, i) for i, may in enumerate(allowed) if not may))
 
     def _sites(self, holder: Holder) -> range:
         return range(len(self.candidates(self.types[holder])) if holder in self.types else 0)
@@ -224,7 +222,7 @@ def reassociation(op: Operation) -> Groups:
 def _symbol(op: Operation) -> str:
     """The name of a global, or of the global that `memref.get_global` gets."""
     name: Any = op.properties.get("sym_name") or op.properties["name"]
-    return str(name.string_value() if isinstance(name, SymbolRefAttr) else name.data)
+    return str(name.root_reference.data if isinstance(name, SymbolRefAttr) else name.data)
 
 
 def _holders(op: Operation) -> Iterable[tuple[Holder, Attribute]]:

@@ -236,7 +236,7 @@ class _Regrouper:
                 type = regrouped_type(self._analysis.types[holder], groups)
                 Rewriter.replace_value_with_new_type(holder, type)
         for function in functions:
-            function.update_function_type()
+            function.update_function_type()  # type: ignore[no-untyped-call]
 
 
 def _for_new_dimensions(map: AffineMap, groups: Groups) -> AffineMapAttr:

@@ -8,6 +8,7 @@ from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
     AffineConstantExpr,
+    AffineDimExpr,
     AffineExpr,
     AffineMap,
 )
@@ -37,6 +38,11 @@ def divided(outer: AffineExpr, inner: AffineExpr) -> tuple[AffineExpr, AffineExp
         ) if (x, n) == (y, m):
             return x, n
     return None
+
+
+def misstates_extent(op: StructuredOp, subscript: AffineExpr, size: int) -> bool:
+    """Whether `subscript` is a bare counter, which claims to span a dimension, and may not."""
+    return isinstance(subscript, AffineDimExpr) and op.static_extents[subscript.position] != size
 
 
 def renumbering(rank: int, groups: Groups) -> list[AffineExpr]:

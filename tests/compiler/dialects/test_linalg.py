@@ -3,6 +3,9 @@ import pytest
 from tilewright.compiler.dialects.linalg import StructuredOp, TemplateOp
 from tilewright.compiler.frontend import parse_module, print_module
 
+UNSIGNED = "{cast = #linalg.type_fn<cast_unsigned>}"
+MAXIMUM = "{fun = #linalg.binary_fn<max_signed>}"
+
 
 def structured(name, *types, tail=""):
     names = [f"%a{position}" for position in range(len(types))]
@@ -23,12 +26,12 @@ def body_of(op):
     ("name", "source", "target", "body"),
     [
         ("matmul", "i8", "i32", "extsi extsi muli addi yield"),
-        ("matmul {cast = #linalg.type_fn<cast_unsigned>}", "i8", "f32", "uitofp uitofp mulf addf yield"),
+        (f"matmul {UNSIGNED}", "i8", "f32", "uitofp uitofp mulf addf yield"),
         ("matmul_transpose_b", "bf16", "f32", "extf extf mulf addf yield"),
         ("matmul_transpose_a", "i1", "i1", "andi ori yield"),
-        ("elemwise_binary {fun = #linalg.binary_fn<max_signed>}", "f64", "f32", "truncf truncf maximumf yield"),
+        (f"elemwise_binary {MAXIMUM}", "f64", "f32", "truncf truncf maximumf yield"),
     ],
-)  # fmt: skip
+)
 def test_operands_are_cast_to_the_output_type(name, source, target, body):
     op = structured(name, *(f"memref<2x2x{type}>" for type in (source, source, target)))
     assert body_of(op) == body

@@ -45,7 +45,7 @@ def test_lines_are_this_files_and_survive_cloning():
 
 def test_irees_spellings_and_named_weights():
     module = parse_module(
-        """module @m attributes {iree.flag} {
+        """module @m attributes {iree.flag, on = #hal.device.target<"local", [#hal.x<{a}>]>} {
           util.global private @w {noinline} = dense<[1.0, 2.0]> : tensor<2xf32>
           ml_program.global private @b(dense<3.0> : tensor<2xf32>) : tensor<2xf32>
           util.func public @"a.b c"() -> (tensor<2xf32>, tensor<2xf32>) attributes {iree.abi.stub} {
@@ -60,6 +60,12 @@ def test_irees_spellings_and_named_weights():
     assert (function.name, function.sym_name.data) == ("func.func", "a.b c")
     results = function.get_return_op().operands
     assert [constant_array(x.owner.value).tolist() for x in results] == [[1, 2], [3, 3]]
+
+
+def test_convertf_goes_by_way_of_f32():
+    source = "func.func @f(%x: f16) { %0 = arith.convertf %x : f16 to bf16  return }"
+    text = print_module(parse_module(source, "convert.mlir"))
+    assert "%0 = arith.extf %x : f16 to f32\n    %1 = arith.truncf %0 : f32 to bf16" in text
 
 
 @pytest.mark.parametrize(
@@ -86,6 +92,9 @@ def test_irees_spellings_and_named_weights():
         ("%0 = linalg.conv_2d ins(%t, %t : T, T) outs(%t : T) -> T", "reach position 2"),
         ("%0 = linalg.matmul ins(%t : T) outs(%t : T) -> T", "takes 2 `ins`"),
         ("%0 = linalg.transpose ins(%t : T) outs(%t : T) permutation = [0, 0]", "distinct"),
+        ("%0 = tensor.empty() : tensor<2xf32, #sparse_tensor.encoding<{}>>", "has an encoding"),
+        ("%0 = memref.get_global @g : memref<2xf32>", "there is no memref.global @g"),
+        ("%0 = arith.addf %x, %x", "':'"),
         ("%0 = linalg.index 0 : index", "no enclosing linalg op"),
         ('%0 = tilewright.size "open(1)" : index', "is not a size"),
         ("%0 = affine.apply affine_map<() -> (1 mod 0)>()", "positive number"),

@@ -54,7 +54,7 @@ def test_squaring_ends_as_one_dimension(size):
         *BOTH,
         size=size,
     )
-    folded = "tensor<?xf32> {tilewright.host_dims = [[1 : i64, 3 : i64]]}"
+    folded = "tensor<?xf32> {tilewright.host_dims = [[1, 3]]}"
     assert f"@f(%x: {folded}) -> ({folded})" in text
     assert "linalg.square" in text
     assert "arith.divui" not in text
@@ -70,8 +70,9 @@ def test_squaring_ends_as_one_dimension(size):
         ("ij", [([3, 4], "i + 1, j"), ([2, 4], "i, j")], [None, None]),
         ("i", [([2, 3], "i floordiv 3, i mod 3"), ([6], "i")], [[[0, 1]], None]),
         ("i", [([2, 4], "i floordiv 3, i mod 3"), ([6], "i")], [None, None]),
+        ("i", [([3, 3], "i floordiv 3, i mod 3"), ([6], "i")], [None, None]),
     ],
-    ids=["bias", "transpose", "reduce", "reordered", "shifted", "reshape", "strided"],
+    ids=["bias", "transpose", "reduce", "reordered", "shifted", "reshape", "strided", "prefix"],
 )
 def test_what_folds(loops, operands, wanted):
     assert recorded(checked(kernel(loops, operands), FOLD)) == wanted
@@ -158,7 +159,8 @@ def test_slices_and_reshapes_fold_with_their_users():
 def test_rows_with_gaps_stay_apart():
     type = "memref<2x3x4xf32, strided<[24, 8, 1]>>"
     module = transformed(
-        f"func.func @f(%a: {type}, %x: f32) {{ linalg.fill ins(%x : f32) outs(%a : {type}) return }}",
+        f"func.func @f(%a: {type}, %x: f32) {{ linalg.fill ins(%x : f32) outs(%a : {type}) "
+        "return }",
         FOLD,
     )
     assert str(function_f(module).args[0].type) == "memref<6x4xf32, strided<[8, 1]>>"

@@ -99,7 +99,7 @@ def test_identity_reshapes_vanish_and_others_shrink():
         index=2,
     )
     assert "collapse_shape" not in text
-    assert "%a [[0 : i64, 1 : i64]] output_shape [%n, 2]" in text
+    assert "%a [[0, 1]] output_shape [%n, 2]" in text
     assert "%b[0, 0] [%n, 2] [1, 1] : memref<?x2xf32> to memref<?x2xf32, strided<[2, 1]>>" in text
 
 
@@ -174,7 +174,7 @@ def test_unit_loops_go_and_indices_follow():
     )
     assert "%k = linalg.index 0" in text
     assert 'iterator_types = ["parallel", "reduction"]' in text
-    assert "-> (tensor<2xi64> {tilewright.host_dims = [[2 : i64]]})" in text
+    assert "-> (tensor<2xi64> {tilewright.host_dims = [[2]]})" in text
 
 
 def test_what_escapes_is_left_alone_value_by_value():
@@ -193,3 +193,15 @@ def test_what_escapes_is_left_alone_value_by_value():
     assert [host_dims(function, i) for i in range(4)] == [None, None, [[0], [2]], [[1]]]
     assert str(function.args[3].type) == "memref<4xf32, affine_map<(d0) -> ((d0 * 2))>>"
     assert "@g(%x: memref<1x4xf32>)" in print_module(module)
+
+
+@pytest.mark.parametrize(("width", "window"), [(4, "memref<f32>"), (6, "memref<1xf32>")])
+def test_a_window_of_one_stays_if_the_input_is_wider_than_the_output(width, window):
+    text = checked(
+        f"""func.func @f(%x: memref<{width}xf32>, %w: memref<1xf32>, %y: memref<4xf32>) {{
+          linalg.conv_1d ins(%x, %w : memref<{width}xf32>, memref<1xf32>) outs(%y : memref<4xf32>)
+          return
+        }}""",
+        PASS,
+    )
+    assert f"%w: {window}" in text
