@@ -1,69 +1,21 @@
-"""Writes LLVM IR as text, which is several times quicker than building it with `llvmlite.ir`."""
+"""LLVM functions: their blocks, branches and loops."""
 
-from __future__ import annotations
-
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 
-from tilewright.compiler.llvm.targets import enabled_features
-from tilewright.compiler.llvm.values import POINTER, Type, Value, constant, index
-from tilewright.compiler.records import Target
+from tilewright.compiler.llvm.instructions import InstructionBuilder, join
+from tilewright.compiler.llvm.module import ModuleBuilder
+from tilewright.compiler.llvm.values import POINTER, Type, Value
 
 # Marks the loops that LLVM may vectorise. A module with none takes a cheaper pipeline.
 SCALAR_LOOP = '!"tilewright.scalar_loop"'
 
 
-class ModuleBuilder:
-    """What the functions of one LLVM module share.
-
-    Values are named uniquely across the module, so code can move between functions unchanged.
-    """
-
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.features = enabled_features(target)
-        self.types: dict[str, Type] = {}
-        # Pointers through which alone their memory is reached.
-        self.exclusive_pointers: set[str] = set()
-        # Pointers to words that threads share, and that no memref overlaps.
-        self.atomic_pointers: set[str] = set()
-        # For a pointer into the middle of another's memory: that other, and the bytes between.
-        self.shifted_pointers: dict[str, tuple[Value, Value]] = {}
-        self.definitions: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self._numbers = itertools.count()
-
-    def fresh(self, prefix: str) -> str:
-        return f"{prefix}{next(self._numbers)}"
-
-    def new_value(self, type: Type) -> Value:
-        name = self.fresh("%v")
-        self.types[name] = type
-        return Value(type, name)
-
-    def loop_metadata(self, properties: Iterable[str]) -> str:
-        name = self.fresh("!")
-        nodes = "".join(f", !{{{entry}}}" for entry in properties)
-        self.definitions.append(f"{name} = distinct !{{{name}{nodes}}}")
-        return name
-
-    def text(self) -> str:
-        # Without "no-builtins", short copying loops would turn into calls of memcpy.
-        attributes = (
-            f'attributes #0 = {{ nounwind "no-builtins" "tune-cpu"="{self.target.cpu}" '
-            f'"prefer-vector-width"="{8 * self.target.vector_bytes}" }}'
-        )
-        header = f'target triple = "{self.target.triple}"'
-        return "\n".join([header, *self.definitions, *self.declarations.values(), attributes, ""])
-
-
-class Builder:
-    """The body of one LLVM function. Integer arithmetic on constants is folded as it is built."""
+class Builder(InstructionBuilder):
+    """The body of one LLVM function."""
 
     def __init__(self, module: ModuleBuilder) -> None:
-        self.module = module
+        super().__init__(module)
         self.prologue: list[str] = []
-        self.lines: list[str] = []
         self.block = "entry"
         self.dynamic_allocations = 0
         self._loops = 0
@@ -80,138 +32,11 @@ class Builder:
         opening = f"define {head}({listed}) {attributes} #0 {{\nentry:"
         self.module.definitions.append("\n".join([opening, *self.prologue, *self.lines, "}"]))
 
-    def do(self, instruction: str) -> None:
-        self.lines.append(f"  {instruction}")
-
-    def emit(self, type: Type, instruction: str) -> Value:
-        result = self.module.new_value(type)
-        self.lines.append(f"  {result.name} = {instruction}")
-        return result
-
-    def call(self, type: Type, function: str, *arguments: Value, flags: str = "") -> Value:
-        return self.emit(type, f"call {flags} {self._callee(str(type), function, arguments)}")
-
-    def call_void(self, function: str, *arguments: Value) -> None:
-        self.do(f"call {self._callee('void', function, arguments)}")
-
-    def intrinsic(self, name: str, *arguments: Value) -> Value:
-        """Call an intrinsic whose result is like its first argument."""
-        type = arguments[0].type
-        return self.call(type, f"llvm.{name}.{type.suffix}", *arguments)
-
-    def binary(self, opcode: str, left: Value, right: Value | float) -> Value:
-        return self.emit(left.type, f"{opcode} {left}, {_like(left, right).name}")
-
-    def compare(self, predicate: str, left: Value, right: Value | float) -> Value:
-        opcode = "fcmp" if left.type.is_float else "icmp"
-        operands = f"{left}, {_like(left, right).name}"
-        return self.emit(left.type.of("i1"), f"{opcode} {predicate} {operands}")
-
-    def select(self, condition: Value, chosen: Value, otherwise: Value | float) -> Value:
-        return self.emit(chosen.type, f"select {condition}, {chosen}, {_like(chosen, otherwise)}")
-
-    def cast(self, opcode: str, value: Value, element: str) -> Value:
-        type = value.type.of(element)
-        return self.emit(type, f"{opcode} {value} to {type}")
-
-    def resize(self, value: Value, element: str, *, signed: bool = True) -> Value:
-        """Extend or truncate an integer."""
-        growth = Type(element).bits - value.type.bits
-        if growth == 0:
-            return value
-        if value.integer is not None and signed and value.type.element != "i1":
-            return constant(value.type.of(element), value.integer)
-        return self.cast("trunc" if growth < 0 else "sext" if signed else "zext", value, element)
-
-    def add(self, left: Value, right: Value | int) -> Value:
-        right = _like(left, right)
-        if left.integer is not None and right.integer is not None:
-            return constant(left.type, left.integer + right.integer)
-        if left.integer == 0 or right.integer == 0:
-            return right if left.integer == 0 else left
-        return self.binary("add", left, right)
-
-    def subtract(self, left: Value, right: Value | int) -> Value:
-        right = _like(left, right)
-        if right.integer is not None:
-            return self.add(left, -right.integer)
-        return self.binary("sub", left, right)
-
-    def multiply(self, left: Value, right: Value | int) -> Value:
-        right = _like(left, right)
-        if left.integer is not None and right.integer is not None:
-            return constant(left.type, left.integer * right.integer)
-        if left.integer == 1 or right.integer == 0:
-            return right
-        if right.integer == 1 or left.integer == 0:
-            return left
-        return self.binary("mul", left, right)
-
-    def minimum(self, left: Value, right: Value | int) -> Value:
-        return self._extremum("smin", min, left, _like(left, right))
-
-    def maximum(self, left: Value, right: Value | int) -> Value:
-        return self._extremum("smax", max, left, _like(left, right))
-
-    def product(self, factors: Iterable[Value]) -> Value:
-        result = index(1)
-        for factor in factors:
-            result = self.multiply(result, factor)
-        return result
-
-    def splat(self, value: Value, lanes: int | None) -> Value:
-        if lanes is None:
-            return value
-        if isinstance(value.known, int | float):
-            return constant(Type(value.type.element, lanes), value.known)
-        type = Type(value.type.element, lanes)
-        first = self.emit(type, f"insertelement {type} poison, {value}, i64 0")
-        mask = f"{type.of('i32')} zeroinitializer"
-        return self.emit(type, f"shufflevector {first}, {type} poison, {mask}")
-
-    def shuffle(self, first: Value, second: Value, positions: Sequence[int]) -> Value:
-        """Pick lanes from two vectors of one type. A negative position leaves its lane open."""
-        type = Type(first.type.element, len(positions))
-        mask = ", ".join(f"i32 {'poison' if lane < 0 else lane}" for lane in positions)
-        return self.emit(type, f"shufflevector {first}, {second}, {type.of('i32')} <{mask}>")
-
-    def extract(self, vector: Value, lane: Value) -> Value:
-        return self.emit(vector.type.scalar, f"extractelement {vector}, {lane}")
-
-    def insert(self, vector: Value, element: Value, lane: Value) -> Value:
-        return self.emit(vector.type, f"insertelement {vector}, {element}, {lane}")
-
-    def pack(self, elements: Sequence[Value]) -> Value:
-        vector = Value(Type(elements[0].type.element, len(elements)), "poison")
-        for lane, element in enumerate(elements):
-            vector = self.insert(vector, element, index(lane))
-        return vector
-
     def allocate(self, size: int, alignment: int = 64) -> Value:
         """Bytes on the stack, reserved once however often control passes here."""
         pointer = self.module.new_value(POINTER)
         self.prologue.append(f"  {pointer.name} = alloca [{size} x i8], align {alignment}")
         return pointer
-
-    def advance(self, pointer: Value, type: Type, count: Value, flags: str = "") -> Value:
-        """The address of element `count`, or a vector of addresses for a vector of counts."""
-        if count.integer == 0 and not count.type.lanes:
-            return pointer
-        step = f"getelementptr {flags} {type.in_memory}, {pointer}, {count}"
-        return self.emit(count.type.of("ptr"), step)
-
-    def load(self, type: Type, pointer: Value) -> Value:
-        instruction = f"load {type.in_memory}, {pointer}, align {type.alignment}"
-        return self.from_memory(self.emit(type.in_memory, instruction), type)
-
-    def store(self, value: Value, pointer: Value) -> None:
-        self.do(f"store {self.to_memory(value)}, {pointer}, align {value.type.alignment}")
-
-    def to_memory(self, value: Value) -> Value:
-        return self.cast("zext", value, "i8") if value.type.element == "i1" else value
-
-    def from_memory(self, stored: Value, type: Type) -> Value:
-        return self.compare("ne", stored, 0) if type.element == "i1" else stored
 
     def start(self, label: str) -> None:
         self.lines.append(f"{label}:")
@@ -226,8 +51,12 @@ class Builder:
     def merge(self, *arrivals: tuple[str, Sequence[Value]]) -> list[Value]:
         """Join the values that arrive from each of some blocks."""
         blocks = [block for block, _ in arrivals]
+
+        def phi(_: Type, *values: Value) -> str:
+            return _phi(blocks, values)
+
         return [
-            values[0] if len(set(values)) == 1 else self.emit(values[0].type, _phi(blocks, values))
+            values[0] if len(set(values)) == 1 else self.lanewise(values[0].type, phi, *values)
             for values in zip(*(values for _, values in arrivals), strict=True)
         ]
 
@@ -264,12 +93,16 @@ class Builder:
         self.start(head)
         self._loops += 1
         first_line, loops = len(self.lines), self._loops
-        carried = [self.module.new_value(value.type) for value in initial]
+        carried = [
+            join([self.module.new_value(piece.type) for piece in self.pieces(value)])
+            for value in initial
+        ]
         again, following = body(carried)
         # Appended to the label's line, so that positions in `lines` stay valid.
         self.lines[first_line - 1] += "".join(
-            f"\n  {value.name} = {_phi((before, self.block), sources)}"
-            for value, *sources in zip(carried, initial, following, strict=True)
+            f"\n  {piece.name} = {_phi((before, self.block), sources)}"
+            for values in zip(carried, initial, following, strict=True)
+            for piece, *sources in zip(*map(self.pieces, values), strict=True)
         )
         is_scalar = self._loops == loops and not any("<" in x for x in self.lines[first_line:])
         metadata = self.module.loop_metadata(_loop_properties(unroll, is_scalar))
@@ -298,23 +131,6 @@ class Builder:
         if lower.integer is None or upper.integer is None:
             return self.choose(self.compare("slt", lower, upper), run, lambda: initial)
         return list(run() if lower.integer < upper.integer else initial)
-
-    def _extremum(
-        self, name: str, fold: Callable[[int, int], int], left: Value, right: Value
-    ) -> Value:
-        if left.integer is None or right.integer is None or left.type.element == "i1":
-            return self.intrinsic(name, left, right)
-        return constant(left.type, fold(left.integer, right.integer))
-
-    def _callee(self, result: str, function: str, arguments: Sequence[Value]) -> str:
-        if function not in self.module.declarations:
-            types = ", ".join(str(argument.type) for argument in arguments)
-            self.module.declarations[function] = f"declare {result} @{function}({types})"
-        return f"{result} @{function}({', '.join(map(str, arguments))})"
-
-
-def _like(model: Value, value: Value | float) -> Value:
-    return value if isinstance(value, Value) else constant(model.type, value)
 
 
 def _phi(blocks: Sequence[str], values: Sequence[Value]) -> str:

@@ -32,18 +32,16 @@ class MemRef:
     strides: tuple[Value, ...]
 
     def refined(self, type: Attribute) -> MemRef:
-        """The same memref, with all that `type` fixes as constants."""
+        """The same memref, with the sizes and strides that `type` fixes as constants.
+
+        Not so the offset: `memref.reshape` keeps its source's, though its type has no layout.
+        """
         assert isinstance(type, MemRefType)
         strides = type.get_strides()
         if strides is None:
             raise InputError(f"the layout of {type} is not supported: write it as strided<...>")
         sizes = (size if size >= 0 else None for size in type.get_shape())
-        return replace(
-            self,
-            offset=_fixed([type.get_offset()], [self.offset])[0],
-            sizes=_fixed(sizes, self.sizes),
-            strides=_fixed(strides, self.strides),
-        )
+        return replace(self, sizes=_fixed(sizes, self.sizes), strides=_fixed(strides, self.strides))
 
 
 Lowered = Value | MemRef | tuple[Value, ...]

@@ -71,9 +71,10 @@ I1, I32, I64, POINTER = Type("i1"), Type("i32"), Type("i64"), Type("ptr")
 @dataclass(frozen=True, slots=True)
 class Value:
     type: Type
-    name: str
+    name: str  # empty for a vector that exists only in pieces
     # For a constant: its value, or its lanes' if they differ. Integers are signed; true is 1.
     known: Number | tuple[Number, ...] | None = None
+    pieces: tuple[Value, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -99,9 +100,9 @@ def constant(type: Type, number: Number) -> Value:
 
 def constant_vector(element: str, numbers: Sequence[Number]) -> Value:
     type = Type(element, len(numbers))
-    lanes = [constant(type.scalar, number) for number in numbers]
-    if len({lane.name for lane in lanes}) == 1:
+    if len(set(map(repr, numbers))) == 1:  # by their text, since 0.0 == -0.0
         return constant(type, numbers[0])
+    lanes = (constant(type.scalar, number) for number in numbers)
     return Value(type, f"<{', '.join(map(str, lanes))}>", tuple(numbers))
 
 
@@ -125,8 +126,7 @@ def escape(data: bytes) -> str:
 def _literal(type: Type, number: Number) -> str:
     if not type.is_float:
         return str(number)
-    with np.errstate(over="ignore"):
-        rounded = np.array(number, numpy_dtype(type.element))
+    rounded = np.array(number, numpy_dtype(type.element))
     if type.is_narrow_float:
         return str(rounded.view(np.int16))
     return f"0x{struct.pack('>d', float(rounded)).hex()}"

@@ -79,8 +79,8 @@ def _arithmetic(opcode: str, emitter: Emitter, op: Operation) -> Value:
 def _negate(emitter: Emitter, op: Operation) -> Value:
     value = emitter[op.operands[0]]
     if value.type.is_narrow_float:
-        return emitter.builder.emit(value.type, f"xor {value}, {constant(value.type, -0.0).name}")
-    return emitter.builder.emit(value.type, f"fneg {value}")
+        return emitter.builder.binary("xor", value, -0.0)
+    return emitter.builder.unary("fneg", value)
 
 
 def _compare(emitter: Emitter, op: Operation) -> Value:
@@ -98,7 +98,7 @@ def _to_integer(opcode: str, emitter: Emitter, op: Operation) -> Value:
         opcode, widen(builder, emitter[op.operands[0]]), result_type(op).element
     )
     # Out of range, the result is arbitrary. It must not be poison, which a check could not catch.
-    return builder.emit(converted.type, f"freeze {converted}")
+    return builder.unary("freeze", converted)
 
 
 def _from_integer(opcode: str, emitter: Emitter, op: Operation) -> Value:

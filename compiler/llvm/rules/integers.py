@@ -22,7 +22,7 @@ def divide(opcode: str, builder: Builder, dividend: Value, divisor: Value) -> Va
         quotient, remainder = divmod(dividend.integer, divisor.integer)
         return constant(dividend.type, quotient if opcode.endswith("div") else remainder)
     if not _are_positive(divisor):
-        dividend, divisor = (builder.emit(v.type, f"freeze {v}") for v in (dividend, divisor))
+        dividend, divisor = builder.unary("freeze", dividend), builder.unary("freeze", divisor)
         is_safe = builder.compare("ne", divisor, 0)
         if opcode.startswith("s"):
             is_lowest = builder.compare("eq", dividend, 1 << (dividend.type.bits - 1))
@@ -137,8 +137,10 @@ def _resize(emitter: Emitter, op: Operation, *, signed: bool) -> Value:
 
 
 def _bitcast(emitter: Emitter, op: Operation) -> Value:
-    type = result_type(op)
-    return emitter.builder.emit(type, f"bitcast {emitter[op.operands[0]]} to {type}")
+    builder, value, type = emitter.builder, emitter[op.operands[0]], result_type(op)
+    if value.type.lanes == type.lanes:
+        return builder.cast("bitcast", value, type.element)
+    return builder.emit(type, f"bitcast {builder.whole(value)} to {type}")
 
 
 def _add_extended(emitter: Emitter, op: Operation) -> list[Lowered]:

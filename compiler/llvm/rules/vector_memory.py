@@ -9,6 +9,7 @@ from xdsl.ir.affine import AffineDimExpr
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.llvm.builder import Builder
 from tilewright.compiler.llvm.emitter import Emitter, MemRef, Rule, lower_type, result_type
+from tilewright.compiler.llvm.instructions import join
 from tilewright.compiler.llvm.rules.attributes import attribute
 from tilewright.compiler.llvm.rules.memref import address
 from tilewright.compiler.llvm.rules.vector import lanes_of, pad, prefix_mask
@@ -17,6 +18,19 @@ from tilewright.compiler.llvm.values import Type, Value, constant, constant_vect
 
 def _read(builder: Builder, where: Value, mask: Value, otherwise: Value) -> Value:
     """Load from a pointer onwards, or gather from a vector of pointers."""
+    places = builder.piece_addresses(where, otherwise.type)
+    pieces = zip(places, builder.pieces(mask), builder.pieces(otherwise), strict=True)
+    return join([_read_piece(builder, *piece) for piece in pieces])
+
+
+def _write(builder: Builder, where: Value, mask: Value, value: Value) -> None:
+    """Store from a pointer onwards, or scatter to a vector of pointers."""
+    places = builder.piece_addresses(where, value.type)
+    for piece in zip(places, builder.pieces(mask), builder.pieces(value), strict=True):
+        _write_piece(builder, *piece)
+
+
+def _read_piece(builder: Builder, where: Value, mask: Value, otherwise: Value) -> Value:
     type, lanes, count = otherwise.type, lanes_of(mask), _constant_prefix(mask)
     if count == 0:
         return otherwise
@@ -32,8 +46,7 @@ def _read(builder: Builder, where: Value, mask: Value, otherwise: Value) -> Valu
     return builder.from_memory(builder.call(type.in_memory, name, *arguments), type)
 
 
-def _write(builder: Builder, where: Value, mask: Value, value: Value) -> None:
-    """Store from a pointer onwards, or scatter to a vector of pointers."""
+def _write_piece(builder: Builder, where: Value, mask: Value, value: Value) -> None:
     type, lanes, count = value.type, lanes_of(mask), _constant_prefix(mask)
     if count == 0:
         return

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tilewright.compiler.frontend import parse_module
+from tilewright.compiler.frontend import make_context, parse_module
 from tilewright.compiler.index import ZERO, Index
 from tilewright.compiler.llvm.codegen import CodeGenerator
 from tilewright.compiler.llvm.emit import BufferParameter, Entry, emit_llvm
@@ -29,7 +29,7 @@ def emit(source, arguments, target, passes=(), fuse=True, function="f"):
     """The program whose entry `run` takes these arrays, and these integers as s0, s1, ..."""
     module = parse_module(source, "test.mlir")
     for module_pass in passes:
-        module_pass.apply(None, module)
+        module_pass.apply(make_context(), module)
         module.verify()
     parameters = tuple(
         BufferParameter(slot, tuple(map(Index.of, argument.shape)))
