@@ -11,7 +11,7 @@ from tilewright.orchestrator.library import manifest
 from tilewright.orchestrator.library.binaries import compile_binaries, with_all_choices
 from tilewright.orchestrator.library.check import check_function
 from tilewright.orchestrator.library.link import find_c_compiler, link
-from tilewright.orchestrator.library.names import distinct, file_name
+from tilewright.compiler.names import distinct, file_name
 from tilewright.orchestrator.library.publish import replacing
 from tilewright.orchestrator.library.records import Build
 from tilewright.orchestrator.library.source import generate_sources

@@ -10,7 +10,7 @@ from tilewright.compiler.index import symbol
 from tilewright.compiler.llvm.targets import required_features
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Array, Kernel
-from tilewright.orchestrator.library.names import distinct, file_name
+from tilewright.compiler.names import distinct, file_name
 from tilewright.orchestrator.library.records import Build, Choice
 from tilewright.orchestrator.runtime.manifest import FORMAT, FORMAT_VERSION, MANIFEST
 
