@@ -10,8 +10,9 @@ from xdsl.ir import Attribute
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend import error_at
 from tilewright.compiler.index import Index, Shape
-from tilewright.compiler.llvm.builder import Builder, ModuleBuilder
+from tilewright.compiler.llvm.builder import Builder
 from tilewright.compiler.llvm.emitter import Emitter, Lowered, Symbols, lower_type
+from tilewright.compiler.llvm.module import ModuleBuilder
 from tilewright.compiler.llvm.rules import RULES
 from tilewright.compiler.llvm.rules.control import inline
 from tilewright.compiler.llvm.rules.indices import evaluate_index

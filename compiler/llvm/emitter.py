@@ -96,7 +96,7 @@ class Emitter:
         self.values.update(zip(block.args, arguments, strict=True))
         for op in block.ops:
             if op.name in _TERMINATORS:
-                return op.operands
+                return tuple(op.operands)
             self._emit(op)
         return ()
 

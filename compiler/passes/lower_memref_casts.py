@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
     IndexType,
+    IntAttr,
     IntegerAttr,
     MemRefType,
     ModuleOp,
@@ -38,7 +39,7 @@ def _descriptor_type(type: Attribute) -> llvm.LLVMStructType:
         return _UNRANKED
     rank = type.get_num_dims()
     return llvm.LLVMStructType.from_type_list(
-        [*_HEADER, *[llvm.LLVMArrayType(rank, i64)] * (2 if rank else 0)]
+        [*_HEADER, *[llvm.LLVMArrayType(IntAttr(rank), i64)] * (2 if rank else 0)]
     )
 
 

@@ -41,11 +41,10 @@ def stack_scope(builder: Builder) -> Iterator[None]:
         top = builder.call(POINTER, "llvm.stacksave.p0")
         builder.lines[position] = builder.lines.pop()
         builder.call_void("llvm.stackrestore.p0", top)
-        builder.dynamic_allocations = allocations
 
 
 def _call(emitter: Emitter, op: Operation) -> list[Lowered]:
-    name = attribute(op, "callee", SymbolRefAttr).string_value()
+    name = attribute(op, "callee", SymbolRefAttr).root_reference.data
     function = emitter.symbols.definitions.get(name)
     if not isinstance(function, func.FuncOp):
         raise InputError(f"there is no function @{name}: define it in the same file")

@@ -100,7 +100,7 @@ def _dealloc(emitter: Emitter, op: Operation) -> None:
 def _get_global(emitter: Emitter, op: Operation) -> MemRef:
     symbols, module = emitter.symbols, emitter.builder.module
     element, sizes, size = _layout(emitter, op)
-    name = attribute(op, "name", SymbolRefAttr).string_value()
+    name = attribute(op, "name", SymbolRefAttr).root_reference.data
     if name not in symbols.global_names:
         definition = symbols.definitions.get(name)
         if definition is None or "initial_value" not in definition.properties:

@@ -3,34 +3,31 @@ import re
 
 import numpy as np
 import pytest
-from scipy import special
 
 from tests.compiler.llvm.harness import (
     TARGETS,
     assembly,
     compile_function,
     elementwise_source,
-    target_named,
 )
 from tilewright.compiler.dtypes import numpy_dtype
 from tilewright.compiler.frontend import make_context, parse_module, print_module
-from tilewright.compiler.llvm.targets import enabled_features
 from tilewright.compiler.passes.expand_math import ExpandMath
 
-# The reference, and the largest error in ulp that docs/backend.md states.
+# The reference, and a limit in ulp just above the error that docs/backend.md states.
 FUNCTIONS = {
-    "exp": (np.exp, 4),
-    "exp2": (np.exp2, 4),
-    "expm1": (np.expm1, 4),
-    "log": (np.log, 4),
-    "log2": (np.log2, 4),
-    "log10": (np.log10, 4),
-    "log1p": (np.log1p, 4),
-    "tanh": (np.tanh, 4),
-    "erf": (special.erf, 4),
-    "rsqrt": (lambda x: 1 / np.sqrt(x), 4),
-    "sin": (np.sin, 4),
-    "cos": (np.cos, 4),
+    "exp": (np.exp, 2.5),
+    "exp2": (np.exp2, 2.5),
+    "expm1": (np.expm1, 2.5),
+    "log": (np.log, 1.5),
+    "log2": (np.log2, 2.5),
+    "log10": (np.log10, 2.5),
+    "log1p": (np.log1p, 2),
+    "tanh": (np.tanh, 3.5),
+    "erf": (np.vectorize(math.erf), 3.5),
+    "rsqrt": (lambda x: 1 / np.sqrt(x), 1.5),
+    "sin": (np.sin, 3),
+    "cos": (np.cos, 3),
 }
 FLUSHED_BELOW = 1.67e-38
 EDGES = [0, math.inf, math.nan, 1, 2, 1e-45, 1e-38, 3.4e38, 88.72, 88.73, 127.99, 128, 104, 1e9]
@@ -79,18 +76,22 @@ def worst_error(found, x, reference, flushes=False):
 def test_functions_keep_their_stated_error(name, target):
     x, (reference, limit) = inputs(), FUNCTIONS[name]
     found = expanded(f"%r = math.{name} %a : $A", lanes=8, target=target)(x)
-    if "fma" not in enabled_features(target_named(target)) and target != "cpu":
-        limit += 1
     assert worst_error(found, x, reference, flushes=name in ("exp", "exp2")) <= limit
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("target", ["cpu", "cpu:x86-64"])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_every_f32_keeps_the_stated_error(name):
-    function, (reference, limit) = expanded(f"%r = math.{name} %a : $A"), FUNCTIONS[name]
-    for start in range(0, 1 << 32, 1 << 20):
-        x = np.arange(start, start + (1 << 20), dtype=np.uint32).view(np.float32)
-        assert worst_error(function(x), x, reference, flushes=name in ("exp", "exp2")) <= limit
+def test_errors_over_the_whole_range(name, target):
+    """Prints the table of docs/backend.md: one random f32 from every 256 neighbours."""
+    function = expanded(f"%r = math.{name} %a : $A", target=target)
+    (reference, limit), worst = FUNCTIONS[name], 0
+    for start in range(0, 1 << 32, 1 << 24):
+        bits = np.arange(start, start + (1 << 24), 256, dtype=np.uint32)
+        x = (bits + np.random.default_rng(start).integers(0, 256, len(bits), np.uint32)).view("f")
+        worst = max(worst, worst_error(function(x), x, reference, name in ("exp", "exp2")))
+    print(f"{name} on {target}: {worst:.2f} ulp")
+    assert worst <= limit
 
 
 @pytest.mark.parametrize("name", ["exp", "tanh", "erf", "log1p", "sin"])
