@@ -124,14 +124,16 @@ class Index:
     def is_non_negative(self) -> bool:
         """Whether `self >= 0` is certain."""
         low = self.bound(upper=False)
-        return low is not None and all(factor > 0 for _, factor in low.terms)
+        if low is None or all(factor > 0 for _, factor in low.terms):
+            return low is not None
+        return low != self and low.is_non_negative  # a range may itself end at a loop counter
 
     def is_within(self, extent: Index | int) -> bool:
         """Whether `0 <= self < extent` is certain."""
         return self.is_non_negative and (extent - self - 1).is_non_negative
 
     def bound(self, *, upper: bool) -> Index | None:
-        """A bound that is free of loop counters, or None if an atom may be negative."""
+        """The expression with each atom at an end of its range, or None if one has no range."""
         total = ZERO
         for monomial, factor in self.terms:
             ranges = [known for atom in monomial if (known := _range(atom))]

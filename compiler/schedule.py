@@ -79,10 +79,14 @@ class Fuse:
 
 @dataclass(frozen=True)
 class Parallel:
-    """Share the iterations of the outermost `depth` loops among the threads."""
+    """Share the iterations of the outermost `depth` loops among the threads.
+
+    They get equal shares, or else take `chunk` iterations whenever they are free.
+    """
 
     stage: int
     depth: int
+    chunk: int = 0
 
 
 EACH_CALL, AT_BIND = "call", "bind"

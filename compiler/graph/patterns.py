@@ -1,0 +1,114 @@
+"""Recognises kinds of computation by their structure, whatever op they were written as."""
+
+from collections.abc import Sequence
+
+from tilewright.compiler.graph.expr import (
+    Accumulator,
+    Apply,
+    Checked,
+    Expr,
+    Gather,
+    Load,
+    loads,
+    tensors_read,
+    variables,
+    walk,
+)
+from tilewright.compiler.graph.nest import Nest, extent
+from tilewright.compiler.index import Variable
+
+WIDENING_CASTS = ("arith.extf", "arith.extsi", "arith.extui")
+# Reductions by these ops may be regrouped. Each has its kind of `vector.reduction`.
+COMBINERS = {
+    "arith.addf": "add",
+    "arith.addi": "add",
+    "arith.andi": "and",
+    "arith.maximumf": "maximumf",
+    "arith.maxnumf": "maxnumf",
+    "arith.maxsi": "maxsi",
+    "arith.maxui": "maxui",
+    "arith.minimumf": "minimumf",
+    "arith.minnumf": "minnumf",
+    "arith.minsi": "minsi",
+    "arith.minui": "minui",
+    "arith.mulf": "mul",
+    "arith.muli": "mul",
+    "arith.ori": "or",
+    "arith.xori": "xor",
+}
+_ROUNDING_COMBINERS = ("arith.addf", "arith.mulf")
+_PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
+
+
+def reduced_term(update: Expr, position: int = 0) -> tuple[str, Expr] | None:
+    """`(op, x)` if the update is `op(accumulator, x)` for an associative `op`."""
+    running = Accumulator(update.dtype, (), position)
+    if (
+        not isinstance(update, Apply)
+        or update.op not in COMBINERS
+        or running not in update.operands
+    ):
+        return None
+    term = update.operands[update.operands[0] == running]
+    return None if any(isinstance(x, Accumulator) for x in walk(term)) else (update.op, term)
+
+
+def may_reorder(updates: Sequence[Expr], *, strict: bool) -> bool:
+    terms = [reduced_term(update, position) for position, update in enumerate(updates)]
+    return all(term and not (strict and term[0] in _ROUNDING_COMBINERS) for term in terms)
+
+
+def factors(updates: Sequence[Expr]) -> tuple[Expr, Expr] | None:
+    """`(a, b)` if the updates are one sum of products `accumulator + a * b` of two arrays."""
+    term = reduced_term(updates[0]) if len(updates) == 1 else None
+    if term is None or not isinstance(product := term[1], Apply):
+        return None
+    if product.op != _PRODUCTS.get(term[0]) or not all(map(tensors_read, product.operands)):
+        return None
+    return product.operands[0], product.operands[1]
+
+
+def reuses_operands(nest: Nest) -> bool:
+    """Whether it is a sum of products in which an element of a factor serves several results."""
+    pair = factors(nest.values) if nest.reductions else None
+    return pair is not None and not (variables(pair[0]) ^ variables(pair[1])).isdisjoint(nest.loops)
+
+
+def window_loops(nest: Nest) -> set[Variable]:
+    """The parallel loops along which a convolution or a pooling slides its window."""
+    sliding, overlapping = set(), False
+    for place in (place for node in loads(*nest.values) for place in node.subscripts):
+        for loop in place.variables.intersection(nest.loops):
+            for reduction in place.variables.intersection(nest.reductions):
+                step, tap = place.stride(loop), place.stride(reduction)
+                if step is not None and tap is not None:
+                    sliding.add(loop)
+                    overlapping |= (tap * extent(reduction) - step - 1).is_non_negative
+    # One subscript such as `64*head + k` is only a reshape.
+    return sliding if overlapping or len(sliding) > 1 else set()
+
+
+def is_view(value: Expr) -> bool:
+    """Whether computing the value costs no more than loading it: it moves or widens data."""
+    if not tensors_read(value):
+        return not any(isinstance(x, Checked) or _is_math(x) for x in walk(value))
+    if isinstance(value, Apply) and value.op == "arith.select":
+        return not tensors_read(value.operands[0]) and all(map(is_view, value.operands[1:]))
+    if isinstance(value, Apply) and value.op in WIDENING_CASTS:
+        return is_view(value.operands[0])
+    return isinstance(value, Load)
+
+
+def plain_load(value: Expr) -> Load | None:
+    """The load, if `value` is an unguarded one, perhaps widened."""
+    while isinstance(value, Apply) and value.op in WIDENING_CASTS:
+        value = value.operands[0]
+    return value if isinstance(value, Load) and not value.operands else None
+
+
+def gathered_tensors(*roots: Expr) -> set[object]:
+    return {node.tensor for node in walk(*roots) if isinstance(node, Gather)}
+
+
+def _is_math(node: Expr) -> bool:
+    return isinstance(node, Apply) and node.op.startswith("math.")

@@ -1,0 +1,170 @@
+"""Reads scalar ops into expressions, and keeps arithmetic on sizes and counters symbolic."""
+
+import operator
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr
+from xdsl.ir import Operation
+
+from tilewright.compiler.frontend import constant_array, dtype_of
+from tilewright.compiler.graph.affine import from_affine
+from tilewright.compiler.graph.expr import (
+    FALSE,
+    TRUE,
+    Apply,
+    Constant,
+    Expr,
+    Subscript,
+    all_of,
+    apply,
+    constant,
+    is_non_negative,
+    negation,
+    select,
+    subscript,
+)
+from tilewright.compiler.index import Index
+
+# Below this, sums and products of sizes cannot wrap round, and exact arithmetic is right.
+_SMALL = 2**31
+# Exporters write "to the end" as INT64_MAX. No size comes near it.
+_HUGE = 2**62
+
+_EXACT: dict[str, Callable[[Index, Index], Index]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+}
+_DIVISIONS: dict[str, Callable[[Index, Index], Index]] = {
+    "arith.floordivsi": operator.floordiv,
+    "arith.ceildivsi": Index.ceil_div,
+}
+_DIVISIONS_OF_NON_NEGATIVES: dict[str, Callable[[Index, Index], Index]] = {
+    "arith.divsi": operator.floordiv,
+    "arith.divui": operator.floordiv,
+    "arith.ceildivui": Index.ceil_div,
+    "arith.remsi": operator.mod,
+    "arith.remui": operator.mod,
+}
+_EQUAL, _NOT_EQUAL, _LESS, _LESS_OR_EQUAL, _GREATER, _GREATER_OR_EQUAL = range(6)
+
+
+def as_index(expr: Expr) -> Index | None:
+    if isinstance(expr, Subscript):
+        return expr.index
+    if isinstance(expr, Constant) and expr.dtype in ("index", "i64") and abs(expr.value) < _SMALL:
+        return Index.of(int(expr.value))
+    return None
+
+
+def read_scalar_op(op: Operation, operands: Sequence[Expr]) -> Expr | None:
+    """The value of an arith, math or affine op, or None if `op` is something else."""
+    if len(op.results) != 1 or op.dialect_name() not in ("arith", "math", "affine") or op.regions:
+        return None
+    dtype = dtype_of(op.results[0].type)
+    if op.name == "arith.constant":
+        return constant(dtype, constant_array(op.properties["value"]).item())
+    if op.dialect_name() == "affine":
+        return _read_affine_op(op, operands)
+    if op.name == "arith.select":
+        return select(*operands)
+    attribute = op.properties.get("predicate")
+    predicate = attribute.value.data if isinstance(attribute, IntegerAttr) else None
+    node = Apply(dtype, tuple(operands), op.name, predicate)
+    return _fold(node) or node
+
+
+def sizes_that_must_agree(condition: Expr) -> tuple[Index, Index] | None:
+    if isinstance(condition, Apply) and (condition.op, condition.predicate) == (
+        "arith.cmpi",
+        _EQUAL,
+    ):
+        left, right = map(as_index, condition.operands)
+        if left is not None and right is not None:
+            return left, right
+    return None
+
+
+def as_inequalities(condition: Expr) -> list[Index] | None:
+    """Values that are all `>= 0` exactly when `condition` holds, if there are such."""
+    if condition == TRUE:
+        return []
+    if not isinstance(condition, Apply):
+        return None
+    if condition.op == "arith.andi":
+        first, second = map(as_inequalities, condition.operands)
+        return None if first is None or second is None else first + second
+    if condition.op != "arith.cmpi":
+        return None
+    left, right = map(_as_comparable, condition.operands)
+    if left is None or right is None or condition.predicate is None:
+        return None
+    return {
+        _EQUAL: [left - right, right - left],
+        _LESS: [right - left - 1],
+        _LESS_OR_EQUAL: [right - left],
+        _GREATER: [left - right - 1],
+        _GREATER_OR_EQUAL: [left - right],
+    }.get(condition.predicate)
+
+
+def _as_comparable(expr: Expr) -> Index | None:
+    is_wide_constant = isinstance(expr, Constant) and expr.dtype in ("index", "i64")
+    return Index.of(int(expr.value)) if is_wide_constant else as_index(expr)  # type: ignore[attr-defined]
+
+
+def _read_affine_op(op: Operation, operands: Sequence[Expr]) -> Expr | None:
+    attribute = op.properties.get("map")
+    values = [index for operand in operands if (index := as_index(operand)) is not None]
+    is_pure = op.name in ("affine.apply", "affine.min", "affine.max")
+    if not is_pure or not isinstance(attribute, AffineMapAttr) or len(values) < len(operands):
+        return None
+    dims, symbols = values[: attribute.data.num_dims], values[attribute.data.num_dims :]
+    result, *others = (subscript(from_affine(e, dims, symbols)) for e in attribute.data.results)
+    for other in others:
+        node = apply("arith.minsi" if op.name == "affine.min" else "arith.maxsi", result, other)
+        result = _fold(node) or node
+    return result
+
+
+def _fold(node: Apply) -> Expr | None:
+    first = node.operands[0]
+    if node.op in ("arith.truncf", "arith.extf") and isinstance(first, Constant):
+        return constant(node.dtype, first.value)
+    if node.op == "arith.index_cast" and {node.dtype, first.dtype} == {"index", "i64"}:
+        index = _as_comparable(first)
+        return None if index is None else subscript(index, node.dtype)
+    if node.op == "arith.cmpi":
+        return _decide(node)
+    if node.op in ("arith.minsi", "arith.maxsi"):
+        is_less = _decide(Apply("i1", node.operands, "arith.cmpi", _LESS_OR_EQUAL))
+        is_less = is_less or _decide(Apply("i1", node.operands, "arith.cmpi", _LESS))
+        return is_less and node.operands[(is_less == TRUE) == (node.op == "arith.maxsi")]
+    if node.op == "arith.andi" and node.dtype == "i1":
+        return all_of(node.operands)
+    if node.op == "arith.ori" and (TRUE in node.operands or FALSE in node.operands):
+        return TRUE if TRUE in node.operands else node.operands[first == FALSE]
+    left, right = as_index(first), as_index(node.operands[-1])
+    if left is None or right is None:
+        return None
+    rules = dict(_EXACT)
+    if right.is_non_negative and right.constant != 0:
+        rules |= _DIVISIONS | (_DIVISIONS_OF_NON_NEGATIVES if left.is_non_negative else {})
+    if node.op not in rules:
+        return None
+    result = rules[node.op](left, right)
+    is_safe = all(abs(factor) < _HUGE // _SMALL for _, factor in result.terms)
+    return subscript(result, node.dtype) if is_safe or result.constant is not None else None
+
+
+def _decide(comparison: Apply) -> Expr | None:
+    """The truth of a comparison of sizes, if it is the same for all of their values."""
+    if comparison.predicate == _NOT_EQUAL:
+        equal = _decide(Apply("i1", comparison.operands, "arith.cmpi", _EQUAL))
+        return equal and negation(equal)
+    inequalities = as_inequalities(comparison)
+    if inequalities is None:
+        return None
+    plain = (Index.of(x.offset) if abs(x.offset) >= _HUGE else x for x in inequalities)
+    verdict = all_of(map(is_non_negative, plain))
+    return verdict if isinstance(verdict, Constant) else None

@@ -1,0 +1,91 @@
+"""Emits a tile's prefetches, inside the template's loop, where they hide behind arithmetic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright.compiler.dialects.tilewright import PrefetchOp
+from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.graph.contraction import Contraction
+from tilewright.compiler.graph.expr import Expr, Load, loads
+from tilewright.compiler.graph.nest import extent
+from tilewright.compiler.index import ONE, ZERO, Index, linearize, product
+from tilewright.compiler.lowering.memory import CACHE_LINE
+from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
+from tilewright.compiler.polyhedral.loop_plan import LoopPlan
+
+_INTO_L1, _INTO_L2 = 3, 2
+
+
+@dataclass(frozen=True)
+class Prefetcher:
+    vectors: Vectors
+    plan: LoopPlan
+    view: Contraction
+    sources: Mapping[str, Expr]
+    packed: Mapping[str, Load]
+
+    def beside_read(self, operand: str, at: Coordinates, lanes: Lanes, offset: Index) -> None:
+        """Along k: fetch what the same read will need some steps from now."""
+        for step in self.plan.prefetches:
+            if (step.operand, step.axis) == (operand, self.view.k.name):
+                for node in loads(self.packed.get(operand) or self.sources[operand])[:1]:
+                    if (offset.offset * byte_width(node.dtype)) % CACHE_LINE == 0:
+                        address = node.address.substitute(at).substitute({lanes.variable: ZERO})
+                        later = {**at, self.view.k: at[self.view.k] + 1}
+                        stride = (
+                            node.address.substitute(later).substitute({lanes.variable: ZERO})
+                            - address
+                        )
+                        self._fetch(node, address + stride * step.distance, _INTO_L1)
+
+    def next_block(self, origin: Coordinates, k: Index, length: Index) -> None:
+        """Along m or n: the tiles that share a block of the operand fetch the next one between them."""
+        for step in self.plan.prefetches:
+            own = self.view.own_axis(step.operand)
+            if step.axis != own.name:
+                continue
+            is_repacked = step.operand in self.packed and self.plan.pack_depth(step.operand) > 0
+            value = self.sources[step.operand] if is_repacked else self.packed.get(step.operand)
+            for node in loads(value or self.sources[step.operand])[:1]:
+                line, block = CACHE_LINE // byte_width(node.dtype), step.distance
+                visit, visits = self._visit(origin, own.name, block)
+                lines = -(-block // line)
+                # With tiles to spare, each takes only a part of k, and memory is asked evenly.
+                parts = 1 << max(0, ((visits.constant or 0) // lines).bit_length() - 1)
+                row = (visit // lines % parts * length + k) // parts
+                column = visit % lines * line
+                if node.address.stride(self.view.k) == ONE:
+                    row, column = self._along_rows(visit, k, length, line, block, parts)
+                start = origin[own] - origin[own] % block + block
+                at = {**origin, own: start + column, self.view.k: origin[self.view.k] + row}
+                self._fetch(node, node.address.substitute(at), _INTO_L2)
+
+    def _along_rows(
+        self, visit: Index, k: Index, length: Index, line: int, block: int, parts: int
+    ) -> tuple[Index, Index]:
+        """For an operand that is dense along k: each tile takes whole rows of it."""
+        rows = max(1, line // parts)
+        return k // rows * rows, (visit * rows + k % rows) % block
+
+    def _visit(self, origin: Coordinates, axis: str, block: int) -> tuple[Index, Index]:
+        """This tile's number among those inside the loop over blocks, and how many they are."""
+        plan, axes = self.plan, self.plan.stage.axes
+        depth = max(
+            (i + 1 for i, x in enumerate(plan.loops) if x.axis == axis and x.size >= block),
+            default=0,
+        )
+        blocks, places, counts = plan.blocks(depth), [], []
+        for name in dict.fromkeys(
+            loop.axis for loop in plan.loops[depth:] if loop.axis in plan.tile
+        ):
+            start, length = origin[axes[name]], extent(axes[name])
+            if name in blocks:
+                start, length = start % blocks[name], Index.of(blocks[name])
+            places.append(start // plan.tile[name])
+            counts.append(length.ceil_div(plan.tile[name]))
+        return linearize(places, counts), product(counts)
+
+    def _fetch(self, node: Load, address: Index, locality: int) -> None:
+        emitter = self.vectors.emitter
+        buffer, place = self.vectors.buffers.locate(node.tensor, address)
+        emitter.insert(PrefetchOp(buffer, [emitter.index(place)], locality))

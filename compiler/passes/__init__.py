@@ -1,0 +1,1 @@
+"""The passes, one to a module. `compiler.pipeline` lists them in order."""

@@ -1,0 +1,120 @@
+"""`apply-schedule`: turns a kernel's linalg ops into loops over explicit vectors."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.builder import Builder
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, i8
+from xdsl.ir import Block, Region
+from xdsl.passes import ModulePass
+
+from tilewright.compiler.emitter import INDEX, Emitter
+from tilewright.compiler.graph import signature
+from tilewright.compiler.graph.read import read_graph
+from tilewright.compiler.graph.rows import KernelStages, kernel_stages
+from tilewright.compiler.graph.write import replace_body
+from tilewright.compiler.index import Index, symbol
+from tilewright.compiler.lowering.kernel import KernelLayout
+from tilewright.compiler.lowering.memory import PREPARED, SCRATCH, Buffers, MemoryPlan, Place
+from tilewright.compiler.lowering.vectors import Vectors
+from tilewright.compiler.passes.plan_workspace import area_bytes_attribute
+from tilewright.compiler.polyhedral.ast import Occurrence, generate_loops
+from tilewright.compiler.polyhedral.tree import Dependence, Node, TileSchedule
+from tilewright.compiler.schedule import schedule_from_json
+from tilewright.compiler.shape_info import runtime_variables
+
+
+@dataclass(frozen=True)
+class ApplySchedule(ModulePass):
+    """Applies `steps`, a schedule in JSON, to each kernel, with its templates inlined.
+
+    The kernel gains arguments: its run-time variables, its size symbols, then the scratch and
+    prepared areas. Packing at bind goes into a second function, `<kernel>.prepare`.
+    """
+
+    name = "apply-schedule"
+
+    steps: str = "[]"
+    threads: int = 1
+    vector_bytes: int = 16
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        templates = {function.sym_name.data: function for function in signature.functions(op)}
+        for function in list(templates.values()):
+            if (
+                signature.KERNEL not in function.attributes
+                or signature.OPAQUE in function.attributes
+            ):
+                continue
+            kernel, memory = kernel_stages(read_graph(function)), MemoryPlan(self.threads)
+            graph = kernel.graph
+            memory.places |= {x: Place(place) for place, x in enumerate(graph.arguments)}
+            memory.places |= dict(zip(graph.results, map(Place, graph.written), strict=True))
+            schedule = schedule_from_json(json.loads(self.steps))
+            layout = KernelLayout(kernel, schedule, templates, memory, self.vector_bytes)
+            writer = _FunctionWriter(ctx, function, kernel, layout, memory)
+            if layout.prepare:
+                block = writer.body(layout.prepare, ())
+                name = function.sym_name.data + signature.PREPARE_SUFFIX
+                prepare = func.FuncOp(
+                    name, (block.arg_types, ()), Region(block), function.sym_visibility
+                )
+                op.body.block.insert_op_after(prepare, function)
+            replace_body(function, writer.body(layout.run, layout.dependences))
+            for area, size in memory.bytes.items():
+                function.attributes[area_bytes_attribute(area)] = StringAttr(str(size))
+            for name in {stage.nests[0].template for stage in kernel.stages} - {None}:
+                templates[name or ""].detach()
+
+
+class _FunctionWriter:
+    def __init__(
+        self,
+        context: Context,
+        function: func.FuncOp,
+        kernel: KernelStages,
+        layout: KernelLayout,
+        memory: MemoryPlan,
+    ) -> None:
+        self._context, self._layout, self._memory = context, layout, memory
+        self._operand_types = [argument.type for argument in function.args]
+        self._variables = runtime_variables(kernel)
+        self._symbols = [Index.of(symbol(n)) for n in range(signature.symbol_count(function))]
+
+    def body(self, nodes: Sequence[Node], dependences: Sequence[Dependence]) -> Block:
+        sizes = [*(variable.expr for variable in self._variables), *self._symbols]
+        area = MemRefType(i8, [DYNAMIC_INDEX])
+        block = Block(arg_types=[*self._operand_types, *[INDEX] * len(sizes), area, area])
+        emitter, count = Emitter(self._context, block), len(self._operand_types)
+        for size, argument in zip(sizes, block.args[count:], strict=False):
+            emitter.bind(size, argument)
+        areas = {
+            **dict(enumerate(block.args[:count])),
+            SCRATCH: block.args[-2],
+            PREPARED: block.args[-1],
+        }
+        buffers = Buffers(emitter, self._memory, areas)
+        buffers.open_all()
+        vectors = Vectors(emitter, buffers)
+
+        def emit(occurrence: Occurrence, builder: Builder) -> None:
+            code = self._layout.code[occurrence.statement]
+            with emitter.scope(builder):
+                origin = {}
+                for (name, axis), step in zip(
+                    code.statement.axes.items(), occurrence.indices, strict=True
+                ):
+                    count = axis.extent.ceil_div(axis.unit)
+                    origin[code.axes[name]] = emitter.variable(step, count) * axis.unit
+                code.emit(vectors, origin)
+
+        names = {variable.expr: f"p{variable.prime}" for variable in self._variables}
+        tiles = TileSchedule(nodes, names)
+        tiles.check(dependences)
+        parameters = {names[x.expr]: block.args[x.argument] for x in self._variables}
+        generate_loops(tiles.tree, tiles.context, parameters, emit, emitter.builder)
+        block.add_op(func.ReturnOp())
+        return block

@@ -1,0 +1,38 @@
+"""`linalg-normalize`: one form for everything that later passes see."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, TensorType, UnitAttr
+from xdsl.passes import ModulePass
+
+from tilewright.compiler.graph import signature
+from tilewright.compiler.graph.read import read_graph
+from tilewright.compiler.graph.reader import UnsupportedError
+from tilewright.compiler.graph.write import replace_function
+
+
+@dataclass(frozen=True)
+class LinalgNormalize(ModulePass):
+    """Rewrites each public function as `linalg.generic` ops on tensors, with named sizes.
+
+    Calls are inlined and dead results dropped. A memref argument that is written becomes an extra
+    result. A function on memrefs that has loops or pointer casts of its own is marked opaque.
+    """
+
+    name = "linalg-normalize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in signature.public_functions(op):
+            try:
+                replace_function(ctx, function, read_graph(function))
+            except UnsupportedError:
+                if _uses_tensors(function):
+                    raise
+                function.attributes[signature.OPAQUE] = UnitAttr()
+
+
+def _uses_tensors(function: func.FuncOp) -> bool:
+    values = [*function.args, *(result for op in function.walk() for result in op.results)]
+    return any(isinstance(value.type, TensorType) for value in values)

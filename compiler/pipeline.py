@@ -1,0 +1,124 @@
+"""Every pass, in the order that it runs."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.passes.apply_numerics import ApplyNumerics
+from tilewright.compiler.passes.apply_schedule import ApplySchedule
+from tilewright.compiler.passes.assign_layouts import AssignLayouts
+from tilewright.compiler.passes.dump_shape_info import DumpShapeInfo
+from tilewright.compiler.passes.expand_math import ExpandMath
+from tilewright.compiler.passes.fold_dimensions import FoldDimensions
+from tilewright.compiler.passes.fold_scale_shift import FoldScaleShift
+from tilewright.compiler.passes.fuse_elementwise import FuseElementwise
+from tilewright.compiler.passes.linalg_normalize import LinalgNormalize
+from tilewright.compiler.passes.linalg_templated import LinalgTemplated
+from tilewright.compiler.passes.linalg_to_loops import LinalgToLoops
+from tilewright.compiler.passes.lower_memref_casts import LowerMemrefCasts
+from tilewright.compiler.passes.partition_kernels import PartitionKernels
+from tilewright.compiler.passes.plan_workspace import PlanWorkspace
+from tilewright.compiler.passes.simplify_shape import SimplifyShape
+from tilewright.compiler.records import Numerics, Target, Variant
+from tilewright.compiler.schedule import schedule_to_json
+from tilewright.compiler.templates.source import TemplateSource
+
+
+def function_passes(numerics: Numerics) -> list[ModulePass]:
+    """Once for each file: from the user's functions to calls of kernels."""
+    return [
+        LinalgNormalize(),
+        ApplyNumerics(strict=numerics.strict, narrow_f64=numerics.narrow_f64),
+        FuseElementwise(),
+        FoldScaleShift(),
+        AssignLayouts(),
+        FuseElementwise(),  # with the channels last, padding can be folded into convolutions
+        PartitionKernels(),
+        PlanWorkspace(),
+    ]
+
+
+def kernel_passes(receive_shape_info: Callable[[str, dict[str, Any]], None]) -> list[ModulePass]:
+    """Once for each kernel, in a module of its own. What they leave is the kernel's identity."""
+    return [SimplifyShape(), FoldDimensions(), DumpShapeInfo(receive=receive_shape_info)]
+
+
+def variant_passes(
+    variant: Variant, template: TemplateSource | None, target: Target
+) -> list[ModulePass]:
+    """Once for each variant: from linalg to loops."""
+    templated = LinalgTemplated(target=target, chosen=template, knobs=dict(variant.template_knobs))
+    return [
+        *([templated] if template else []),
+        ApplySchedule(
+            json.dumps(schedule_to_json(variant.schedule)), target.threads, target.vector_bytes
+        ),
+        LinalgToLoops(),
+    ]
+
+
+def backend_passes() -> list[ModulePass]:
+    """Then down to what the LLVM emitter takes."""
+    return [ExpandMath(), LowerMemrefCasts()]
+
+
+def run_passes(passes: Iterable[ModulePass], context: Context, module: ModuleOp) -> None:
+    for module_pass in passes:
+        module_pass.apply(context, module)
+
+
+def parse_passes(
+    text: str, target: Target, template_path: Sequence[Path], remark: Callable[[str], None]
+) -> list[ModulePass]:
+    """The passes of `a,b{option=value}`, set up for the target."""
+    known = [
+        *function_passes(Numerics()),
+        SimplifyShape(),
+        FoldDimensions(),
+        DumpShapeInfo(),
+        LinalgTemplated(tuple(map(str, template_path)), target, remark=remark),
+        ApplySchedule(threads=target.threads, vector_bytes=target.vector_bytes),
+        LinalgToLoops(),
+        *backend_passes(),
+    ]
+    by_name = {module_pass.name: module_pass for module_pass in known}
+    try:
+        specs = list(parse_pipeline(text))
+    except ArgSpecParseError as error:
+        raise InputError(
+            f"cannot read --passes {text!r}: write it as a,b{{option=value}}"
+        ) from error
+    passes = []
+    for spec in specs:
+        if spec.name not in by_name:
+            raise InputError(f"there is no pass {spec.name!r}; the passes are {', '.join(by_name)}")
+        default, spec = by_name[spec.name], spec.normalize_parameter_names()
+        options = {name: _option(default, name, values) for name, values in spec.parameters.items()}
+        passes.append(dataclasses.replace(default, **options))
+    return passes
+
+
+def _option(default: ModulePass, name: str, values: Sequence[object]) -> object:
+    kinds = {bool: bool, int: int, str: str, str | None: str}
+    options = {x.name: kinds[x.type] for x in dataclasses.fields(default) if x.type in kinds}
+    if name not in options:
+        offered = ", ".join(option.replace("_", "-") for option in options) or "none"
+        raise InputError(
+            f"{default.name} has no option {name.replace('_', '-')}; its options: {offered}"
+        )
+    if options[name] is bool and not values:
+        return True
+    if len(values) != 1 or not (options[name] is str or type(values[0]) is options[name]):
+        raise InputError(
+            f"{name.replace('_', '-')} of {default.name} takes one {options[name].__name__}"
+        )
+    return options[name](values[0])

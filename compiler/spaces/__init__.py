@@ -1,0 +1,1 @@
+"""Derives a kernel's search space from its stages and the target."""

@@ -1,0 +1,226 @@
+"""Assembles a kernel's families: one for each template that fits it, or else one of plain loops."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.graph.contraction import contraction_of
+from tilewright.compiler.records import Kernel, KnobValue, Point, Target, Variant
+from tilewright.compiler.schedule import Step
+from tilewright.compiler.space import Family, Knobs, Space
+from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
+from tilewright.compiler.spaces.loops import SHARINGS, LoopStage
+from tilewright.compiler.spaces.problem import Problem
+from tilewright.compiler.spaces.rows import RowSchedules
+from tilewright.compiler.templates.files import TemplateFile, built_in_folder, find_templates
+from tilewright.compiler.templates.forms import Signature, signatures_of_stage
+from tilewright.compiler.templates.interface import TILE, TileTemplate
+from tilewright.compiler.templates.source import TemplateSource, surroundings
+
+_TILES_TO_START_FROM = 4
+_MOST_SETTINGS_RANKED = 2000
+
+
+def derive_space(problem: Problem, template_path: Sequence[Path]) -> Space:
+    stages = problem.stages.stages
+    if any(stage.nests[0].template for stage in stages):
+        return Space((single_point(problem.kernel, problem.target, "given"),))
+    contractions = [number for number, stage in enumerate(stages) if contraction_of(stage)]
+    ranked = [
+        _TemplateFamily(problem, contractions, *found).build()
+        for found in (_templates(problem, contractions[0], template_path) if contractions else ())
+    ]
+    families = [family for _, family in sorted(ranked, key=lambda entry: entry[0])]
+    if not any(family.starts for family in families):
+        families.append(_loop_family(problem))
+    return Space(tuple(families))
+
+
+def single_point(kernel: Kernel, target: Target, name: str) -> Family:
+    """The family of a kernel whose loops the user wrote."""
+    return Family(
+        name,
+        {},
+        ({},),
+        lambda _: None,
+        lambda point: Variant(kernel.id, target.id, None, (), (), point),
+    )
+
+
+def _templates(
+    problem: Problem, number: int, path: Sequence[Path]
+) -> Iterator[tuple[str, TemplateFile, Signature]]:
+    """The user's templates for any op that could run the stage, and ours for the closest one."""
+    stage = problem.stages.stages[number]
+    view = contraction_of(stage)
+    assert view is not None
+    names: set[str] = set()
+    has_built_in = False
+    for signature in signatures_of_stage(stage, view):
+        users = find_templates(signature.stem, path)
+        ours = [] if has_built_in else find_templates(signature.stem, [built_in_folder()])
+        has_built_in |= bool(ours)
+        for file in (*users, *ours):
+            name = file.template.name
+            if name in names:
+                name += " (built in)" if file in ours else f" ({len(names)})"
+            names.add(name)
+            yield name, file, signature
+
+
+def _family(
+    problem: Problem,
+    name: str,
+    choices: Mapping[str, Sequence[KnobValue]],
+    starts: Sequence[Knobs],
+    steps: Callable[[Knobs], Sequence[Step]],
+    violation: Callable[[Knobs], str | None] = lambda _: None,
+    source: TemplateSource | None = None,
+) -> Family:
+    def variant(point: Point) -> Variant:
+        knobs = dict(point.knobs)
+        own = tuple((knob, knobs[knob]) for knob in source.knobs) if source else ()
+        template = source.template if source else None
+        return Variant(
+            problem.kernel.id, problem.target.id, template, own, tuple(steps(knobs)), point
+        )
+
+    ordered = {
+        knob: tuple(sorted(x) if isinstance(x[0], int) else x) for knob, x in choices.items()
+    }
+    return Family(name, ordered, tuple(x for x in starts if not violation(x)), violation, variant)
+
+
+def _loop_family(problem: Problem) -> Family:
+    if len(problem.stages.stages) > 1:
+        rows = RowSchedules(problem, {})
+        return _family(
+            problem,
+            "loops",
+            rows.choices(),
+            list(rows.guesses(None)),
+            functools.partial(rows.steps, None),
+        )
+    loops = LoopStage(problem, 0)
+    axes = {axis.name: axis for axis in loops.vector_axes()[:2]} or {"none": None}
+    choices = {
+        "axis": tuple(axes),
+        "vectors": (1, 2, 3, 4, 8),
+        "rows": (1, 2, 4, 7, 8),
+        "sharing": tuple(SHARINGS if problem.target.threads > 1 else ["none"]),
+    }
+
+    def steps(knobs: Knobs) -> list[Step]:
+        axis, chunk = axes[str(knobs["axis"])], SHARINGS[str(knobs["sharing"])]
+        return loops.whole_steps(axis, int(knobs["vectors"]), int(knobs["rows"]), chunk)
+
+    starts: list[Knobs] = [
+        {
+            "axis": name,
+            "vectors": loops.default_vectors(axis) if axis else 1,
+            "rows": loops.default_rows(),
+            "sharing": "equal" if problem.is_worth_threads else "none",
+        }
+        for name, axis in axes.items()
+    ]
+    return _family(problem, "loops", choices, starts, steps)
+
+
+class _TemplateFamily:
+    def __init__(
+        self,
+        problem: Problem,
+        numbers: Sequence[int],
+        name: str,
+        file: TemplateFile,
+        signature: Signature,
+    ) -> None:
+        self._problem, self._numbers, self._name, self._signature = (
+            problem,
+            numbers,
+            name,
+            signature,
+        )
+        self._source, self._file = (
+            TemplateSource(file.template, file.paths),
+            file.paths[file.template.name],
+        )
+        views = (contraction_of(problem.stages.stages[number]) for number in numbers)
+        strict = problem.stages.graph.strict
+        self._surroundings = [
+            surroundings(signature, problem.target, view.static_sizes, strict=strict)
+            for view in views
+            if view
+        ]
+        self._violations: dict[tuple[KnobValue, ...], str | None] = {}
+        self._tiles: dict[tuple[KnobValue, ...], TileSize] = {}
+
+    def build(self) -> tuple[float, Family]:
+        """The family, and a guess at its time by which families are put in order."""
+        problem, source = self._problem, self._source
+        settings = itertools.islice(source.settings(), _MOST_SETTINGS_RANKED)
+        legal = [knobs for knobs in settings if not self._violation(knobs)]
+        probe = source.function(self._signature, self._values(legal[0])) if legal else None
+        if probe is None or TILE not in probe.attributes:
+            others = RowSchedules(problem, {}).unfused_steps(skipped=self._numbers)
+            family = _family(
+                problem,
+                self._name,
+                source.knobs,
+                legal[:1],
+                lambda _: others,
+                self._violation,
+                source,
+            )
+            return math.inf, family
+
+        stages = {n: ContractionStage(problem, n, TileTemplate.of(probe)) for n in self._numbers}
+        by_tile = {self._tile(knobs): knobs for knobs in reversed(legal)}
+        cycles = {tile: sum(stage.cycles(tile) for stage in stages.values()) for tile in by_tile}
+        tiles = sorted(cycles, key=cycles.__getitem__)[:_TILES_TO_START_FROM]
+        schedules = stages[0] if len(problem.stages.stages) == 1 else RowSchedules(problem, stages)
+        choices = schedules.choices()
+        if taken := set(choices) & set(source.knobs):
+            raise InputError(
+                f"the schedule has a knob called {min(taken)}: rename this one", self._file
+            )
+        guesses = (
+            [{**by_tile[tile], **guess} for guess in schedules.guesses(tile)] for tile in tiles
+        )
+        starts = [x for rank in itertools.zip_longest(*guesses) for x in rank if x]
+        return cycles[tiles[0]], _family(
+            problem,
+            self._name,
+            {**source.knobs, **choices},
+            starts,
+            lambda knobs: schedules.steps(self._tile(knobs), knobs),
+            lambda knobs: self._violation(knobs) or schedules.violation(self._tile(knobs), knobs),
+            source,
+        )
+
+    def _values(self, knobs: Knobs) -> dict[str, object]:
+        return {**self._surroundings[0], **{name: knobs[name] for name in self._source.knobs}}
+
+    def _violation(self, knobs: Knobs) -> str | None:
+        key = tuple(knobs[name] for name in self._source.knobs)
+        if key not in self._violations:
+            own = dict(zip(self._source.knobs, key, strict=True))
+            broken = (self._source.violation({**values, **own}) for values in self._surroundings)
+            self._violations[key] = next(filter(None, broken), None)
+        return self._violations[key]
+
+    def _tile(self, knobs: Knobs) -> TileSize:
+        key = tuple(knobs[name] for name in self._source.knobs)
+        if key not in self._tiles:
+            tile = self._source.tile_shape(self._values(knobs))
+            if tile is None:
+                raise InputError(
+                    f"write {TILE} = array<i64: ROWS, COLUMNS> on one line", self._file
+                )
+            self._tiles[key] = tile
+        return self._tiles[key]

@@ -1,0 +1,127 @@
+"""Schedules for stages that run their own body: elementwise work, reductions and windows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.graph.expr import Apply, Load, loads, walk
+from tilewright.compiler.graph.patterns import may_reorder
+from tilewright.compiler.graph.stage import Stage
+from tilewright.compiler.index import ONE, ZERO, Variable
+from tilewright.compiler.schedule import Parallel, Reorder, Step, Unroll, Vectorize
+from tilewright.compiler.spaces.problem import Problem, ceil_div, parallel_depth
+
+_GATHER_COST = 8  # against a dense load or store
+_FOLD_COST = 12  # of adding up a vector's lanes
+# How loops are shared among threads: not at all, equally, or in so many pieces for each.
+SHARINGS = {"none": None, "equal": 0, "dynamic": 8}
+
+
+@dataclass(frozen=True)
+class LoopStage:
+    """One stage, of which the outermost `shared` loops belong to the rows of a fused kernel."""
+
+    problem: Problem
+    number: int
+    shared: int = 0
+
+    @property
+    def stage(self) -> Stage:
+        return self.problem.stages.stages[self.number]
+
+    @property
+    def lanes(self) -> int:
+        stage = self.stage
+        stored = [*(x.dtype for x in loads(*stage.expressions)), *(x.dtype for x in stage.outputs)]
+        return self.problem.lanes(min(stored, key=lambda dtype: abs(byte_width(dtype) - 4)))
+
+    def vector_axes(self) -> list[Variable]:
+        """The axes that vectors could run along, the cheapest first."""
+        stage = self.stage
+        reorders = may_reorder(stage.updates, strict=self.problem.stages.graph.strict)
+        return sorted(
+            [*stage.loops[self.shared :], *(stage.reductions if reorders else ())], key=self._cost
+        )
+
+    def default_vectors(self, axis: Variable) -> int:
+        """Several vectors at once hide the latency of a chain of operations."""
+        needed = ceil_div(self.problem.length(axis), self.lanes)
+        is_heavy = any(
+            isinstance(x, Apply) and x.op.startswith("math.") for x in walk(*self.stage.expressions)
+        )
+        most = 2 if is_heavy and self.problem.target.vector_registers < 32 else 4
+        return min(range(most, 0, -1), key=lambda count: ceil_div(needed, count) * (count + 0.5))
+
+    def default_rows(self) -> int:
+        """Neighbouring windows share their weights and most of their input."""
+        return self.problem.target.vector_registers // 8 if self.stage.is_windowed else 1
+
+    def tile_steps(self, axis: Variable | None, vectors: int, rows: int) -> list[Step]:
+        if axis is None:
+            return []
+        width = min(vectors * self.lanes, _power_of_two_above(self.problem.length(axis), axis))
+        crossing = self._crossing_axis(axis)
+        if crossing:
+            width = rows = self.lanes
+        others = [loop for loop in self.stage.loops[self.shared :] if loop != axis]
+        row_axis = crossing or (others[-1] if others else None)
+        steps: list[Step] = [Vectorize(self.number, axis.name, width)]
+        if row_axis and (crossing or 1 < rows <= self.problem.length(row_axis)):
+            steps.append(Unroll(self.number, row_axis.name, rows))
+        return steps
+
+    def whole_steps(
+        self, axis: Variable | None, vectors: int, rows: int, chunk: int | None
+    ) -> list[Step]:
+        """The schedule of a stage that has its loops to itself. `chunk` is None for one thread."""
+        steps, loops = self.tile_steps(axis, vectors, rows), self.stage.loops
+        order = sorted(loops, key=lambda loop: loop == axis)
+        if order != list(loops):
+            steps.append(Reorder(self.number, tuple(loop.name for loop in order)))
+        if chunk is not None and order:
+            tile = _tile_sizes(steps)
+            counts = [ceil_div(self.problem.length(x), tile.get(x.name, 1)) for x in order]
+            steps.append(share_out(self.number, counts, self.problem.target.threads, chunk))
+        return steps
+
+    def _crossing_axis(self, axis: Variable) -> Variable | None:
+        """The axis along which a transposed input is dense."""
+        for node in loads(*self.stage.expressions) if not self.stage.reductions else ():
+            if node.address.stride(axis) not in (ZERO, ONE) and not node.operands:
+                for loop in self.stage.loops[self.shared :]:
+                    if node.address.stride(loop) == ONE and self.problem.length(loop) >= self.lanes:
+                        return loop
+        return None
+
+    def _cost(self, axis: Variable) -> float:
+        """Roughly the instructions for one result."""
+        stage, length = self.stage, self.problem.length(axis)
+
+        def accesses(nodes: list[Load]) -> float:
+            return sum(
+                1 if node.address.stride(axis) in (ZERO, ONE) else _GATHER_COST for node in nodes
+            )
+
+        per_element = ceil_div(length, self.lanes) / length
+        inner = (1 + accesses(loads(*stage.updates))) * self.problem.volume(stage.reductions)
+        if axis in stage.reductions:
+            return inner * per_element + _FOLD_COST
+        store = 1 if stage.contiguous_loop == axis else 2 * _GATHER_COST
+        return (inner + store + accesses(loads(*(x.value for x in stage.stores)))) * per_element
+
+
+def share_out(number: int, counts: list[int], threads: int, chunk: int) -> Parallel:
+    """Equal shares, or else `chunk` pieces for each thread, taken as it becomes free."""
+    depth = parallel_depth(counts, threads * max(1, chunk))
+    return Parallel(number, depth, chunk and ceil_div(math.prod(counts[:depth]), threads * chunk))
+
+
+def _tile_sizes(steps: list[Step]) -> Mapping[str, int]:
+    widths = {step.axis: step.width for step in steps if isinstance(step, Vectorize)}
+    return widths | {step.axis: step.rows for step in steps if isinstance(step, Unroll)}
+
+
+def _power_of_two_above(length: int, axis: Variable) -> int:
+    is_static = axis.extent is not None and axis.extent.constant is not None
+    return 1 << (length - 1).bit_length() if is_static else 1 << 30

@@ -1,0 +1,62 @@
+"""What every family of schedules is derived from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.graph.expr import walk
+from tilewright.compiler.graph.nest import extent
+from tilewright.compiler.graph.rows import KernelStages
+from tilewright.compiler.graph.stage import Stage
+from tilewright.compiler.index import Variable
+from tilewright.compiler.records import Kernel, Target
+
+# About two microseconds of scalar operations at vector width: the cost of waking the threads.
+_WORK_WORTH_THREADS = 100_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    kernel: Kernel
+    stages: KernelStages
+    target: Target
+
+    def length(self, axis: Variable) -> int:
+        """The axis's extent at the sizes being tuned for."""
+        return max(1, extent(axis).evaluate(self.kernel.sizes))
+
+    def volume(self, axes: Sequence[Variable]) -> int:
+        return prod(map(self.length, axes))
+
+    def lanes(self, dtype: str) -> int:
+        return self.target.vector_bytes // byte_width(dtype)
+
+    def work(self, stage: Stage) -> int:
+        return self.volume([*stage.axes.values()]) * len(
+            list(walk(*stage.updates or stage.expressions))
+        )
+
+    @property
+    def is_worth_threads(self) -> bool:
+        return (
+            self.target.threads > 1
+            and sum(map(self.work, self.stages.stages)) > _WORK_WORTH_THREADS
+        )
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def balance(pieces: int, threads: int) -> float:
+    """The part of the time that threads are busy, when they share equal pieces."""
+    return pieces / (ceil_div(pieces, threads) * threads)
+
+
+def parallel_depth(counts: Sequence[int], threads: int) -> int:
+    """How many loops, with these numbers of iterations, to share out so that threads stay busy."""
+    enough = (
+        depth for depth in range(1, len(counts)) if balance(prod(counts[:depth]), threads) > 0.95
+    )
+    return next(enough, len(counts))

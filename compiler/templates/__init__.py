@@ -1,0 +1,1 @@
+"""Template files: finding them, reading their knobs, and turning them into functions."""

@@ -1,0 +1,59 @@
+"""Finds template files on the template path."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.records import Template
+
+_INCLUDE = re.compile(r"""{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
+
+
+@dataclass(frozen=True)
+class TemplateFile:
+    template: Template
+    paths: dict[str, str]  # for messages: where the file and each of its includes were found
+
+
+def built_in_folder() -> Path:
+    return Path(str(resources.files("tilewright.configs"))) / "templates"
+
+
+def find_templates(stem: str, folders: Sequence[Path]) -> list[TemplateFile]:
+    """`<stem>.mlir` and each `<stem>.<flavour>.mlir`, folder by folder."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError("the template path names this, but it is not a folder", str(folder))
+    return [
+        _read(path, [folder, *folders, built_in_folder()])
+        for folder in folders
+        for path in [*folder.glob(f"{stem}.mlir"), *sorted(folder.glob(f"{stem}.*.mlir"))]
+    ]
+
+
+def _read(path: Path, folders: Sequence[Path]) -> TemplateFile:
+    sources, paths, pending = {}, {}, [(path.stem, path)]
+    while pending:
+        name, file = pending.pop()
+        try:
+            sources[name], paths[name] = file.read_text(encoding="utf-8-sig"), str(file)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"cannot read the template as UTF-8 text: {error}", str(file)
+            ) from error
+        for match in _INCLUDE.finditer(sources[name]):
+            wanted = Path(match[1])
+            is_inside = not wanted.is_absolute() and ".." not in wanted.parts
+            found = next(
+                (x / wanted for x in folders if is_inside and (x / wanted).is_file()), None
+            )
+            if found is None:
+                line = sources[name].count("\n", 0, match.start()) + 1
+                raise InputError(f"{match[1]} is not on the template path", str(file), line)
+            if match[1] not in sources:
+                pending.append((match[1], found))
+    source = sources.pop(path.stem)
+    return TemplateFile(Template(path.stem, source, tuple(sorted(sources.items()))), paths)

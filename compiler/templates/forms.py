@@ -1,0 +1,134 @@
+"""The ops that have templates, and the names of their files."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+
+from tilewright.compiler.dialects.linalg import StructuredOp
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.graph.contraction import Contraction
+from tilewright.compiler.graph.expr import Apply, Expr, variables
+from tilewright.compiler.graph.stage import Stage
+
+FORM = "tilewright.form"  # on a cloned template: the op that it implements
+_SIGNED_WIDENINGS = ("arith.extf", "arith.extsi")
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    batch_rank: int
+    transposes_b: bool
+
+
+FORMS = (
+    Form("matmul", 0, transposes_b=False),
+    Form("matmul_transpose_b", 0, transposes_b=True),
+    Form("batch_matmul", 1, transposes_b=False),
+    Form("batch_matmul_4d", 2, transposes_b=False),
+    Form("batch_matmul_4d_transpose_b", 2, transposes_b=True),
+)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """An op with the element types of A, B and C."""
+
+    form: Form
+    dtypes: tuple[str, ...]
+
+    @property
+    def stem(self) -> str:
+        return "_".join([self.form.name, *self.dtypes])
+
+
+def form_of_template(template: func.FuncOp) -> Form:
+    return next(form for form in FORMS if template.attributes.get(FORM) == StringAttr(form.name))
+
+
+def form_of_op(op: StructuredOp) -> Form | None:
+    """Recognise one of the forms by its maps and its body, whatever the op is called."""
+    subscripts = [
+        [expr.position for expr in map_.results if isinstance(expr, AffineDimExpr)]
+        for map_ in op.maps
+    ]
+    reductions = [dim for dim, kind in enumerate(op.iterators) if kind == "reduction"]
+    if (
+        len(op.inputs) != 2
+        or len(subscripts) != 3
+        or len(reductions) != 1
+        or not _multiplies_and_adds(op)
+    ):
+        return None
+    (a, b, c), (k,) = subscripts, reductions
+    if sorted([*c, k]) != list(range(len(op.iterators))) or len(c) < 2:
+        return None
+    if any(len(map_.results) != len(c) for map_ in op.maps):
+        return None
+    *batch, m, n = c
+    for form in FORMS:
+        b_tail = [n, k] if form.transposes_b else [k, n]
+        if form.batch_rank == len(batch) and (a, b) == ([*batch, m, k], [*batch, *b_tail]):
+            return form
+    return None
+
+
+def signatures_of_stage(stage: Stage, view: Contraction) -> list[Signature]:
+    """Every signature whose template could run the stage, the closest first.
+
+    Fusion hides the op that the user wrote: it folds transposes and casts, and merges batches.
+    """
+    in_a, in_b = variables(view.a) | {view.m}, variables(view.b)
+    batch_rank = min(2, sum((loop in in_a) == (loop in in_b) for loop in stage.loops))
+    is_transposed = view.is_dense_along("B", view.k)
+    forms = [
+        form
+        for form in FORMS
+        if bool(form.batch_rank) == bool(batch_rank) and (is_transposed or not form.transposes_b)
+    ]
+    forms.sort(key=lambda form: (form.batch_rank != batch_rank, form.transposes_b != is_transposed))
+    total = stage.updates[0].dtype
+    stored = (_unwidened(view.a).dtype, _unwidened(view.b).dtype, total)
+    return [
+        Signature(form, dtypes)
+        for dtypes in dict.fromkeys([stored, (total,) * 3])
+        for form in forms
+    ]
+
+
+def operand_as(value: Expr, dtype: str) -> Expr:
+    """A factor in the type that a template takes it in: as it is stored, or as it is multiplied."""
+    if dtype not in (value.dtype, _unwidened(value).dtype):
+        raise InputError(f"the template takes an operand as {dtype}, but it is {value.dtype}")
+    return value if value.dtype == dtype else _unwidened(value)
+
+
+def _unwidened(value: Expr) -> Expr:
+    return (
+        value.operands[0] if isinstance(value, Apply) and value.op in _SIGNED_WIDENINGS else value
+    )
+
+
+def _multiplies_and_adds(op: StructuredOp) -> bool:
+    block = op.body.block
+    assert block.last_op is not None
+    total = block.last_op.operands[0].owner
+    if not isinstance(total, Operation) or total.name not in ("arith.addf", "arith.addi"):
+        return False
+    terms = [term.owner for term in total.operands if term is not block.args[2]]
+    if len(terms) != 1 or getattr(terms[0], "name", "") not in ("arith.mulf", "arith.muli"):
+        return False
+    assert isinstance(terms[0], Operation)
+    return set(map(_before_widening, terms[0].operands)) == set(block.args[:2])
+
+
+def _before_widening(value: SSAValue) -> SSAValue:
+    owner = value.owner
+    return (
+        owner.operands[0]
+        if isinstance(owner, Operation) and owner.name in _SIGNED_WIDENINGS
+        else value
+    )
