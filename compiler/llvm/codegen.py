@@ -51,17 +51,27 @@ class CodeGenerator:
 
     def _simplify(self, function: llvm.ValueRef) -> None:
         """SROA, CSE, instcombine, LICM and the requested unrolling. Calls are inlined already."""
-        with self._pass_builder(level=1) as builder, builder.getFunctionPassManager() as passes:
+        with self._pass_builder(1) as builder, _freed(builder.getFunctionPassManager()) as passes:
             passes.add_loop_unroll_pass()
             passes.add_simplify_cfg_pass()
             passes.run(function, builder)
 
     def _vectorize(self, module: llvm.ModuleRef) -> None:
         """The whole of -O2, which is the only way that llvmlite offers to the loop vectoriser."""
-        with self._pass_builder(level=2) as builder, builder.getModulePassManager() as passes:
+        with self._pass_builder(2) as builder, _freed(builder.getModulePassManager()) as passes:
             passes.run(module, builder)
 
     def _pass_builder(self, level: int) -> llvm.PassBuilder:
         options = llvm.create_pipeline_tuning_options(level)
         options.loop_vectorization, options.slp_vectorization = True, False
         return llvm.create_pass_builder(self._machine, options)
+
+
+@contextmanager
+def _freed(passes: llvm.NewPassManager) -> Iterator[llvm.NewPassManager]:
+    # llvmlite's `close` leaks a pass manager: another base class hides the method that frees it.
+    try:
+        yield passes
+    finally:
+        llvm.NewPassManager._dispose(passes)
+        passes.detach()
