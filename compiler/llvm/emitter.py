@@ -56,6 +56,7 @@ class Symbols:
     rules: Mapping[str, Rule]
     definitions: Mapping[str, Operation]
     fuse_multiply_add: bool
+    constants: dict[Operation, Value] = field(default_factory=dict)
     global_names: dict[str, str] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 

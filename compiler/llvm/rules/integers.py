@@ -114,6 +114,14 @@ def _apply(compute: Callable[..., Value], emitter: Emitter, op: Operation) -> Va
 
 
 def _constant(emitter: Emitter, op: Operation) -> Value:
+    # Half the ops of a math function are constants, and it is inlined for each row of a tile.
+    constants = emitter.symbols.constants
+    if op not in constants:
+        constants[op] = _read_constant(op)
+    return constants[op]
+
+
+def _read_constant(op: Operation) -> Value:
     type, value = result_type(op), op.properties["value"]
     if isinstance(value, IntegerAttr):
         return constant(type, value.value.data)
