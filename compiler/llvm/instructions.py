@@ -127,6 +127,8 @@ class InstructionBuilder:
         right = _like(left, right)
         if left.integer is not None and right.integer is not None:
             return constant(left.type, left.integer * right.integer)
+        if isinstance(left.known, tuple) and right.integer is not None:
+            return constant_vector(left.type.element, [x * right.integer for x in left.known])
         if left.integer == 1 or right.integer == 0:
             return right
         if right.integer == 1 or left.integer == 0:
@@ -164,6 +166,8 @@ class InstructionBuilder:
         return join([self._shuffle(*sources, positions[span.start : span.stop]) for span in spans])
 
     def extract(self, vector: Value, lane: Value) -> Value:
+        if vector.known is not None and lane.integer in range(vector.type.lanes or 1):
+            return constant(vector.type.scalar, vector.known_lanes[lane.integer or 0])
         for span, piece in zip(self.spans(vector.type), vector.pieces, strict=False):
             if lane.integer is not None and lane.integer in span:
                 return self.extract(piece, index(lane.integer - span.start))
@@ -189,9 +193,7 @@ class InstructionBuilder:
         return self.lanewise(count.type.of("ptr"), lambda _, steps: f"{step}, {steps}", count)
 
     def piece_addresses(self, pointer: Value, type: Type) -> Sequence[Value]:
-        """Where each piece of a value lies, given its start or a pointer to each lane."""
-        if pointer.type.lanes:
-            return self.pieces(pointer)
+        """Where each piece of a value lies, given its start."""
         return [self.advance(pointer, type.scalar, index(span.start)) for span in self.spans(type)]
 
     def load(self, type: Type, pointer: Value) -> Value:

@@ -84,6 +84,13 @@ class Value:
         """The value of every lane, if that is one constant integer."""
         return self.known if isinstance(self.known, int) else None
 
+    @property
+    def known_lanes(self) -> tuple[Number, ...]:
+        """The lanes of a constant; none for any other value."""
+        if isinstance(self.known, tuple):
+            return self.known
+        return () if self.known is None else (self.known,) * (self.type.lanes or 1)
+
 
 def constant(type: Type, number: Number) -> Value:
     """`number` in every lane."""
@@ -102,8 +109,9 @@ def constant_vector(element: str, numbers: Sequence[Number]) -> Value:
     type = Type(element, len(numbers))
     if len(set(map(repr, numbers))) == 1:  # by their text, since 0.0 == -0.0
         return constant(type, numbers[0])
-    lanes = (constant(type.scalar, number) for number in numbers)
-    return Value(type, f"<{', '.join(map(str, lanes))}>", tuple(numbers))
+    lanes = [constant(type.scalar, number) for number in numbers]
+    known = tuple(lane.known_lanes[0] for lane in lanes)
+    return Value(type, f"<{', '.join(map(str, lanes))}>", known)
 
 
 def index(number: int) -> Value:

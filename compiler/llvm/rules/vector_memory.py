@@ -1,6 +1,7 @@
 """Reading and writing vectors. A lane that is masked off never touches memory."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
 from xdsl.ir import Operation, SSAValue
@@ -16,18 +17,52 @@ from tilewright.compiler.llvm.rules.vector import lanes_of, pad, prefix_mask
 from tilewright.compiler.llvm.values import Type, Value, constant, constant_vector, index
 
 
-def _read(builder: Builder, where: Value, mask: Value, otherwise: Value) -> Value:
-    """Load from a pointer onwards, or gather from a vector of pointers."""
-    places = builder.piece_addresses(where, otherwise.type)
-    pieces = zip(places, builder.pieces(mask), builder.pieces(otherwise), strict=True)
-    return join([_read_piece(builder, *piece) for piece in pieces])
+class _Place(NamedTuple):
+    start: Value
+    offsets: Value | None = None  # of each lane, in elements; none if the lanes are neighbours
 
 
-def _write(builder: Builder, where: Value, mask: Value, value: Value) -> None:
-    """Store from a pointer onwards, or scatter to a vector of pointers."""
-    places = builder.piece_addresses(where, value.type)
-    for piece in zip(places, builder.pieces(mask), builder.pieces(value), strict=True):
+def _read(builder: Builder, place: _Place, mask: Value, otherwise: Value) -> Value:
+    type = otherwise.type
+    if place.offsets and mask.known_lanes and not _has_gather(builder, type, "avx2"):
+        pointers = _lane_pointers(builder, place, type, mask)
+        return builder.pack(
+            [
+                builder.load(type.scalar, at) if at else builder.extract(otherwise, index(lane))
+                for lane, at in enumerate(pointers)
+            ]
+        )
+    pieces = _piece_pointers(builder, place, type), *map(builder.pieces, (mask, otherwise))
+    return join([_read_piece(builder, *piece) for piece in zip(*pieces, strict=True)])
+
+
+def _write(builder: Builder, place: _Place, mask: Value, value: Value) -> None:
+    type = value.type
+    if place.offsets and mask.known_lanes and not _has_gather(builder, type, "avx512f"):
+        for lane, at in enumerate(_lane_pointers(builder, place, type, mask)):
+            if at:
+                builder.store(builder.extract(value, index(lane)), at)
+        return
+    pieces = _piece_pointers(builder, place, type), *map(builder.pieces, (mask, value))
+    for piece in zip(*pieces, strict=True):
         _write_piece(builder, *piece)
+
+
+def _piece_pointers(builder: Builder, place: _Place, type: Type) -> Sequence[Value]:
+    if place.offsets:
+        return builder.pieces(builder.advance(place.start, type.scalar, place.offsets))
+    return builder.piece_addresses(place.start, type)
+
+
+def _lane_pointers(builder: Builder, place: _Place, type: Type, mask: Value) -> list[Value | None]:
+    """For targets with no gather: LLVM would fill a vector with pointers, then take it apart."""
+    assert place.offsets
+    return [
+        builder.advance(place.start, type.scalar, builder.extract(place.offsets, index(lane)))
+        if is_on
+        else None
+        for lane, is_on in enumerate(mask.known_lanes)
+    ]
 
 
 def _read_piece(builder: Builder, where: Value, mask: Value, otherwise: Value) -> Value:
@@ -69,12 +104,14 @@ def _has_masked_moves(builder: Builder, type: Type, feature: str) -> bool:
     return (feature if type.bits >= 32 else "avx512bw") in builder.module.features
 
 
+def _has_gather(builder: Builder, type: Type, feature: str) -> bool:
+    return type.bits >= 32 and feature in builder.module.features
+
+
 def _constant_prefix(mask: Value) -> int | None:
     """How many lanes are on, if the mask is a constant with all of those at its start."""
-    if isinstance(mask.known, tuple):
-        count = sum(map(bool, mask.known))
-        return count if all(mask.known[:count]) else None
-    return None if mask.integer is None else mask.integer * lanes_of(mask)
+    count = sum(map(bool, mask.known_lanes))
+    return count if mask.known_lanes and all(mask.known_lanes[:count]) else None
 
 
 def _start(emitter: Emitter, operands: Sequence[SSAValue], *, in_bounds: bool = False) -> Value:
@@ -97,21 +134,24 @@ def _store(emitter: Emitter, op: Operation) -> None:
 
 
 def _masked_load(emitter: Emitter, op: Operation) -> Value:
-    return _read(emitter.builder, _start(emitter, op.operands[:-2]), *emitter.all(op.operands[-2:]))
+    return _read(
+        emitter.builder, _Place(_start(emitter, op.operands[:-2])), *emitter.all(op.operands[-2:])
+    )
 
 
 def _masked_store(emitter: Emitter, op: Operation) -> None:
-    _write(emitter.builder, _start(emitter, op.operands[:-2]), *emitter.all(op.operands[-2:]))
+    _write(
+        emitter.builder, _Place(_start(emitter, op.operands[:-2])), *emitter.all(op.operands[-2:])
+    )
 
 
-def _scattered(emitter: Emitter, op: Operation) -> Value:
+def _scattered(emitter: Emitter, op: Operation) -> _Place:
     builder, memref = emitter.builder, emitter.memref(op.operands[0])
     *indices, offsets = emitter.all(op.operands[1:-2])
     if memref.strides and memref.strides[-1].integer != 1:
         stride = builder.splat(memref.strides[-1], offsets.type.lanes)
         offsets = builder.multiply(builder.resize(offsets, "i64"), stride)
-    start = address(builder, memref, indices, in_bounds=False)
-    return builder.advance(start, memref.element, offsets)
+    return _Place(address(builder, memref, indices, in_bounds=False), offsets)
 
 
 def _gather(emitter: Emitter, op: Operation) -> Value:
@@ -129,8 +169,8 @@ def _transfer(
     indices: Sequence[Value],
     masks: Sequence[Value],
     lanes: int,
-) -> tuple[Value, Value]:
-    """The pointer or pointers that a transfer touches, and the mask that keeps it in bounds."""
+) -> tuple[_Place, Value]:
+    """What a transfer touches, and the mask that keeps it in bounds."""
     builder = emitter.builder
     results = attribute(op, "permutation_map", AffineMapAttr).data.results
     axis = next((each.position for each in results if isinstance(each, AffineDimExpr)), None)
@@ -142,23 +182,23 @@ def _transfer(
     start = address(builder, memref, indices, in_bounds=False)
     stride = index(0) if axis is None else memref.strides[axis]
     if stride.integer == 1 or lanes == 1:
-        return start, mask
+        return _Place(start), mask
     offsets = builder.multiply(constant_vector("i64", range(lanes)), builder.splat(stride, lanes))
-    return builder.advance(start, memref.element, offsets), mask
+    return _Place(start, offsets), mask
 
 
 def _transfer_read(emitter: Emitter, op: Operation) -> Value:
     memref, lanes = emitter.memref(op.operands[0]), result_type(op).lanes or 1
     operands, rank = emitter.all(op.operands[1:]), len(memref.sizes)
-    where, mask = _transfer(emitter, op, memref, operands[:rank], operands[rank + 1 :], lanes)
-    return _read(emitter.builder, where, mask, emitter.builder.splat(operands[rank], lanes))
+    place, mask = _transfer(emitter, op, memref, operands[:rank], operands[rank + 1 :], lanes)
+    return _read(emitter.builder, place, mask, emitter.builder.splat(operands[rank], lanes))
 
 
 def _transfer_write(emitter: Emitter, op: Operation) -> None:
     memref, lanes = emitter.memref(op.operands[1]), lower_type(op.operands[0].type).lanes or 1
     operands, rank = emitter.all(op.operands[2:]), len(memref.sizes)
-    where, mask = _transfer(emitter, op, memref, operands[:rank], operands[rank:], lanes)
-    _write(emitter.builder, where, mask, emitter[op.operands[0]])
+    place, mask = _transfer(emitter, op, memref, operands[:rank], operands[rank:], lanes)
+    _write(emitter.builder, place, mask, emitter[op.operands[0]])
 
 
 RULES: dict[str, Rule] = {

@@ -58,8 +58,9 @@ def test_masks_clamp_their_count():
         assert out.tolist() == [lane < count for lane in range(5)]
 
 
-@pytest.mark.parametrize("target", TARGETS[:2])
-def test_gather_scatter_and_transfers(target):
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_gather_scatter_and_transfers(dtype, target):
     source = """
     func.func @f(%a: memref<?x?xf32>, %out: memref<4x20xf32>, %one: index) {
       %c0 = arith.constant 0 : index
@@ -72,7 +73,8 @@ def test_gather_scatter_and_transfers(target):
           {permutation_map = affine_map<(i, j) -> (i)>} : memref<?x?xf32>, vector<20xf32>
       vector.transfer_write %column, %out[%one, %c2] : vector<20xf32>, memref<4x20xf32>
       %steps = vector.step : vector<20xindex>
-      %even = arith.addi %steps, %steps : vector<20xindex>
+      %twos = vector.broadcast %c2 : index to vector<20xindex>
+      %even = arith.muli %steps, %twos : vector<20xindex>
       %mask = vector.create_mask %c3 : vector<20xi1>
       %pads = vector.broadcast %pad : f32 to vector<20xf32>
       %some = vector.gather %a[%one, %c0] [%even], %mask, %pads
@@ -82,8 +84,11 @@ def test_gather_scatter_and_transfers(target):
           : memref<4x20xf32>, vector<20xindex>, vector<20xi1>, vector<20xf32>
       return
     }"""
-    a, out = np.arange(24, dtype=np.float32).reshape(4, 6), np.zeros((4, 20), np.float32)
-    run(source, a, out, 1, target=target)
+    a, out = (
+        np.arange(24).reshape(4, 6).astype(numpy_dtype(dtype)),
+        np.zeros((4, 20), numpy_dtype(dtype)),
+    )
+    run(source.replace("f32", dtype), a, out, 1, target=target)
     assert out.tolist() == [
         [7, 8, 9, 10, 11] + [-1] * 15,
         [0, 0, 7, 13, 19] + [-1] * 15,
