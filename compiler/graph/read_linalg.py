@@ -22,6 +22,9 @@ from tilewright.compiler.index import ONE, ZERO, Index, Shape, Variable
 def read_structured(reader: Reader, op: StructuredOp) -> None:
     extents = loop_extents(reader, op)
     parallel = [dim for dim, kind in enumerate(op.iterators) if kind == "parallel"]
+    # In the order of the first output, which then needs no transposing.
+    stored = [x.position for x in op.maps[len(op.inputs)].results if isinstance(x, AffineDimExpr)]
+    parallel.sort(key=lambda dim: stored.index(dim) if dim in stored else -1)
     reduced = [dim for dim, kind in enumerate(op.iterators) if kind != "parallel"]
     loops = make_loops(extents[dim] for dim in parallel)
     reductions = make_loops((extents[dim] for dim in reduced), "r")

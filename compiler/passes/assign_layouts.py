@@ -1,5 +1,6 @@
 """`assign-layouts`: chooses how the tensors between kernels lie in memory."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
@@ -10,7 +11,7 @@ from tilewright.compiler.graph import views
 from tilewright.compiler.graph.contraction import contraction_of
 from tilewright.compiler.graph.expr import Expr, Gather, Load, Tensor, loads, rewrite, substitute
 from tilewright.compiler.graph.nest import Graph, Nest, counters, make_loops
-from tilewright.compiler.graph.patterns import window_loops
+from tilewright.compiler.graph.patterns import is_view, window_loops
 from tilewright.compiler.graph.stage import stage_of
 from tilewright.compiler.graph.write import transform_graphs
 from tilewright.compiler.index import ONE, ZERO, product
@@ -41,17 +42,23 @@ def _assign(graph: Graph) -> Graph:
         if rank := _spatial_rank_of_window(graph, nest):
             spatial_ranks.update(dict.fromkeys(nest.outputs, rank))
             source = _window_source(nest)
-            if (
-                source in graph.producers
-                and source not in graph.results
-                and _has_channels(source, rank)
-            ):
-                spatial_ranks.update(dict.fromkeys(graph.producers[source].outputs, rank))
+            if _has_channels(source, rank):
+                spatial_ranks.update(dict.fromkeys(_through_padding(graph, source, rank), rank))
             copies |= _depthwise_weights(nest, source)
         elif rank := _inherited_spatial_rank(graph, nest, spatial_ranks):
             spatial_ranks.update(dict.fromkeys(nest.outputs, rank))
     orders = {x: _channels_last(len(x.shape), rank) for x, rank in spatial_ranks.items()}
     return _permuted(graph, orders, copies) if orders else graph
+
+
+def _through_padding(graph: Graph, tensor: Tensor, spatial_rank: int) -> Iterator[Tensor]:
+    """A window's input, and whatever it is a padded copy of, as far as their layout is ours."""
+    if tensor in graph.producers and tensor not in graph.results:
+        nest = graph.producers[tensor]
+        yield from nest.outputs
+        for source in nest.inputs if not nest.reductions and is_view(nest.values[0]) else ():
+            if source.shape[:-spatial_rank] == tensor.shape[:-spatial_rank]:
+                yield from _through_padding(graph, source, spatial_rank)
 
 
 def _channels_last(rank: int, spatial_rank: int) -> Order:

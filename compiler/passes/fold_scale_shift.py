@@ -1,5 +1,6 @@
 """`fold-scale-shift`: turns batch norm over constant weights into one multiply and one add."""
 
+import functools
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -51,13 +52,15 @@ class _Folder:
     earlier: list[Nest]
 
     def fold(self) -> Nest:
+        fold_chain = functools.cache(self._fold_chain)
+
         # A chain is folded from its last step: where something else uses it, or at the root.
         def rule(node: Expr) -> Expr:
             if self._step(node):
                 return node
-            return node.with_operands(tuple(map(self._fold_chain, node.operands)))
+            return node.with_operands(tuple(map(fold_chain, node.operands)))
 
-        return self.nest.map(lambda value: self._fold_chain(rewrite(value, rule)))
+        return self.nest.map(lambda value: fold_chain(rewrite(value, rule)))
 
     def _step(self, node: Expr) -> tuple[str, Expr, Expr] | None:
         """`(op, x, weight)` if the node is `x + weight`, `x - weight` or `x * weight`."""

@@ -26,10 +26,11 @@ from tilewright.compiler.graph.patterns import (
     gathered_tensors,
     is_view,
     reuses_operands,
+    window_loops,
 )
 from tilewright.compiler.graph.stage import stage_of
 from tilewright.compiler.graph.write import transform_graphs
-from tilewright.compiler.index import ONE
+from tilewright.compiler.index import ONE, ZERO
 
 # Larger bodies gain nothing more from fusing, and cost compile time in every variant.
 _MAX_NODES = 200
@@ -83,13 +84,22 @@ def _should_inline(graph: Graph, producer: Nest, user: Nest, *, is_shared: bool)
         return False
     in_loop = reads[0] in loads(*user.values) if reads else False
     if is_view(value):
-        return not in_loop or _packs_well(producer) or not _is_contraction(user)
+        return not in_loop or _vectorises_through(producer, user)
     if is_shared or len(reads) != 1 or reads[0].operands or (in_loop and reuses_operands(user)):
         return False
     if (tensor in graph.constant_tensors) != (user.outputs[0] in graph.constant_tensors):
         return False
     evaluations = volume((*user.loops, *(user.reductions if in_loop else ())))
     return (tensor.size - evaluations).is_non_negative
+
+
+def _vectorises_through(view: Nest, user: Nest) -> bool:
+    if _is_contraction(user):
+        return _packs_well(view)
+    # A window reads each element many times, so a transpose is better done once.
+    last = [loop for loop in view.loops if loop.extent != ONE][-1:]
+    steps = {node.address.stride(loop) for node in loads(*view.values) for loop in last}
+    return steps <= {ZERO, ONE} or not window_loops(user)
 
 
 def _is_contraction(nest: Nest) -> bool:

@@ -5,6 +5,7 @@
 // @knob vectors = 2, 1, 3, 4, 6, 8, 16
 // @knob unroll = 4, 1, 2
 // @require rows * vectors + [rows, vectors] | min + 1 <= registers
+// @require k is none or unroll == 1 or k >= 16
 // @require m is none or rows <= m
 // @require n is none or (vectors - 1) * lanes < n
 {% set vector = "vector<%dx%s>" | format(lanes, c_type) %}
