@@ -210,6 +210,18 @@ def substitute(root: Expr, values: Mapping[Variable, Index]) -> Expr:
     return rewrite(root, rule)
 
 
+def checked_first(root: Expr, condition: Expr, message: str) -> Expr:
+    """`root` under a check whose message wins over those of the checks inside it."""
+
+    def rule(node: Expr) -> Expr:
+        if isinstance(node, Checked):
+            value, inner = node.operands
+            return replace(node, operands=(value, apply("arith.ori", inner, negation(condition))))
+        return node
+
+    return Checked(root.dtype, (rewrite(root, rule), condition), message)
+
+
 def guarded(root: Expr, guard: Expr) -> Expr:
     """An expression that equals `root` where `guard` holds, and is harmless elsewhere."""
     if guard == TRUE:

@@ -21,6 +21,7 @@ from tilewright.compiler.graph.expr import (
     Gather,
     Tensor,
     all_of,
+    checked_first,
     constant,
     guarded,
     load,
@@ -137,9 +138,9 @@ class Reader:
             else:
                 self.scalar_op(op)
         results = [self.scalar(value) for value in terminator.operands]
-        for condition, message in checks:
+        for condition, message in reversed(checks):
             if condition != TRUE:
-                results = [Checked(x.dtype, (x, condition), message) for x in results]
+                results = [checked_first(x, condition, message) for x in results]
         return results
 
     def scalar_op(self, op: Operation) -> None:
