@@ -7,11 +7,11 @@ from typing import Any
 
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.llvm.targets import host_can_run
+from tilewright.compiler.names import distinct, file_name
 from tilewright.orchestrator.library import manifest
 from tilewright.orchestrator.library.binaries import compile_binaries, with_all_choices
-from tilewright.orchestrator.library.check import check_function
+from tilewright.orchestrator.library.check import check_functions
 from tilewright.orchestrator.library.link import find_c_compiler, link
-from tilewright.compiler.names import distinct, file_name
 from tilewright.orchestrator.library.publish import replacing
 from tilewright.orchestrator.library.records import Build
 from tilewright.orchestrator.library.source import generate_sources
@@ -43,8 +43,7 @@ def _write_build(root: Path, folder: str, name: str, build: Build) -> dict[str, 
     runs_here = host_can_run(build.target)
     entry = manifest.describe_build(build, library, header, sources.prefixes, checked=runs_here)
     if runs_here:
-        for plan in build.functions:
-            check_function(plan, root, entry)
+        check_functions(build.functions, root, entry)
     return entry
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from tilewright.compiler.index import symbol
 from tilewright.compiler.llvm.targets import required_features
+from tilewright.compiler.names import distinct, file_name
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Array, Kernel
-from tilewright.compiler.names import distinct, file_name
 from tilewright.orchestrator.library.records import Build, Choice
 from tilewright.orchestrator.runtime.manifest import FORMAT, FORMAT_VERSION, MANIFEST
 

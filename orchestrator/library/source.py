@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import jinja2
 
 from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.names import c_string, distinct, identifier
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Binary
 from tilewright.orchestrator.library import expressions
-from tilewright.compiler.names import c_string, distinct, identifier
 from tilewright.orchestrator.library.program import Program
 from tilewright.orchestrator.library.records import BuildError
 

@@ -101,7 +101,7 @@ class Workshop:
 
     def publish(self, out, *plans, name="demo"):
         """Build with no check, for plans that have no MLIR to be held to."""
-        with mock.patch("tilewright.orchestrator.library.builder.check_function"):
+        with mock.patch("tilewright.orchestrator.library.builder.check_functions"):
             build_library(out, name, [self.build(*plans)])
         return out
 

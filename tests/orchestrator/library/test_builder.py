@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.orchestrator.library.handmade import Workshop
+from tests.orchestrator.library.handmade import ADD_SOURCE, Workshop
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.llvm.targets import resolve_target
 from tilewright.orchestrator.library import BuildError, build_library, check, publish
@@ -47,13 +47,16 @@ def test_a_checked_library_records_its_evidence(tmp_path):
 )
 def test_a_failed_check_leaves_the_previous_library(tmp_path, monkeypatch, body, complaint):
     if complaint == "did not finish":
-        monkeypatch.setattr(check, "_BASE_SECONDS", 1)
+        monkeypatch.setattr(check, "_BASE_SECONDS", 2)
         monkeypatch.setattr(check, "_SLOWDOWN", 0)
     shop = Workshop()
     out = shop.publish(tmp_path / "out", shop.add())
     before = contents(tmp_path)
+    innocent = replace(shop.add(), name="sum", source=ADD_SOURCE.replace("@add", "@sum"))
+    # On a busy machine the short deadline could catch the innocent function too.
+    plans = [*[innocent] * (complaint != "did not finish"), shop.add(body)]
     with pytest.raises(BuildError, match=rf"handmade.mlir: .*@add.*sizes \[4\].*{complaint}"):
-        build_library(out, "demo", [shop.build(shop.add(body))])
+        build_library(out, "demo", [shop.build(*plans)])
     assert contents(tmp_path) == before
     assert list(tmp_path.iterdir()) == [out]
 
