@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 _NUMPY_TYPES: dict[str, type] = {
     "f64": np.float64,
     "f32": np.float32,
     "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
     "i1": np.bool_,
     "i8": np.int8,
     "i16": np.int16,
@@ -17,10 +15,14 @@ _NUMPY_TYPES: dict[str, type] = {
     "i64": np.int64,
     "index": np.int64,
 }
-DTYPES = tuple(_NUMPY_TYPES)
+DTYPES = (*_NUMPY_TYPES, "bf16")
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    if dtype == "bf16":
+        import ml_dtypes  # takes most of a second, in each of a run's many processes
+
+        return np.dtype(ml_dtypes.bfloat16)
     return np.dtype(_NUMPY_TYPES[dtype])
 
 
