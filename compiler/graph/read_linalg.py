@@ -9,6 +9,7 @@ from tilewright.compiler.graph.affine import from_affine
 from tilewright.compiler.graph.expr import (
     Accumulator,
     Expr,
+    Load,
     Tensor,
     apply,
     constant,
@@ -37,6 +38,8 @@ def read_structured(reader: Reader, op: StructuredOp) -> None:
             _require_in_bounds(reader, op, subscripts, reader.shape(operand))
     elements = [_element(reader, *pair) for pair in zip(op.operands, accesses, strict=True)]
     inputs, initials = elements[: len(op.inputs)], elements[len(op.inputs) :]
+    if reduced and reader.trusted:
+        initials = [_as_written(reader, initial) for initial in initials]
     running = [Accumulator(x.dtype, (), place) for place, x in enumerate(initials)]
     values = reader.body(op.body.block, [*inputs, *(running if reduced else initials)], at)
 
@@ -99,6 +102,14 @@ def loop_extents(reader: Reader, op: StructuredOp) -> list[Index]:
 def _element(reader: Reader, operand: SSAValue, subscripts: Shape) -> Expr:
     known = reader.values[operand]
     return known if isinstance(known, Expr) else reader.element(reader.tensor(operand), subscripts)
+
+
+def _as_written(reader: Reader, initial: Expr) -> Expr:
+    """A reduction's initial value is written out as an op of its own: this takes it back in."""
+    if not isinstance(initial, Load):
+        return initial
+    nest = reader.nests.get(initial.tensor)
+    return nest.element(initial.subscripts) if nest and not nest.reductions else initial
 
 
 def _require_in_bounds(reader: Reader, op: Operation, subscripts: Shape, shape: Shape) -> None:
