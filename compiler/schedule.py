@@ -61,7 +61,10 @@ class Pack:
 
 @dataclass(frozen=True)
 class Prefetch:
-    """While a tile runs, fetch the part of `operand` that lies `distance` further along `axis`."""
+    """While a tile runs, fetch the part of `operand` that lies `distance` further along `axis`.
+
+    The operand "C" is the results, with whatever else the epilogue reads.
+    """
 
     stage: int
     operand: str

@@ -28,6 +28,9 @@ class Contraction:
     def operand(self, name: str) -> Expr:
         return self.a if name == "A" else self.b
 
+    def axes(self, name: str) -> tuple[Variable, Variable]:
+        return {"A": (self.m, self.k), "B": (self.k, self.n), "C": (self.m, self.n)}[name]
+
     def own_axis(self, name: str) -> Variable:
         return self.m if name == "A" else self.n
 

@@ -1,4 +1,4 @@
-"""One tile of a stage that has no template: some rows of one vector each, from the op's own body."""
+"""One tile of a stage that has no template: rows of one vector each, from the op's own body."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from tilewright.compiler.graph.nest import extent, volume
 from tilewright.compiler.graph.patterns import COMBINERS, reduced_term
 from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.index import ONE, ZERO, Index, Variable
+from tilewright.compiler.lowering.interior import interior
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 
 _LONGEST_UNROLLED_WINDOW = 9  # a 3x3 window: unrolled, its rows share their loads
@@ -47,14 +48,24 @@ def emit_region(
         starts = (
             start + i * size for (start, _), i, size in zip(bounds, steps, sizes, strict=True)
         )
-        LoopTile(vectors, stage, shape).emit(dict(zip(stage.loops, starts, strict=True)))
+        emit_loop_tile(stage, shape, vectors, dict(zip(stage.loops, starts, strict=True)))
 
     counts = [length.ceil_div(size) for (_, length), size in zip(bounds, sizes, strict=True)]
     vectors.emitter.loops(counts, tile)
 
 
+def emit_loop_tile(stage: Stage, shape: TileShape, vectors: Vectors, origin: Coordinates) -> None:
+    anywhere = functools.partial(_LoopTile(vectors, stage, shape).emit, origin)
+    found = interior(stage, origin, {loop: shape.size(loop) for loop in origin})
+    if found is None:
+        anywhere()
+    else:
+        inside = functools.partial(_LoopTile(vectors, found[1], shape).emit, origin)
+        vectors.emitter.if_non_negative(found[0], inside, anywhere)
+
+
 @dataclass(frozen=True)
-class LoopTile:
+class _LoopTile:
     vectors: Vectors
     stage: Stage
     shape: TileShape
@@ -74,8 +85,8 @@ class LoopTile:
 
     def _rows(self, origin: Coordinates, lanes: Lanes) -> None:
         at, emitter = dict(origin), self.vectors.emitter
-        if self.shape.vector_axis in origin:
-            at[self.shape.vector_axis] += lanes.offset  # type: ignore[index]
+        if self.shape.vector_axis and lanes.width > 1:
+            at[self.shape.vector_axis] += lanes.offset
         axis = self.shape.row_axis
         if axis is None:
             self._compute([at], lanes)
@@ -99,10 +110,8 @@ class LoopTile:
             known = [dict(zip(self._accumulators, totals, strict=False)) for _ in rows]
         for node in loads(*(store.value for store in stage.stores)):
             if self._is_square_transpose(node, rows, lanes):
-                for values, value in zip(
-                    known, self._transposed(node, rows[0], lanes), strict=True
-                ):
-                    values[node] = value
+                lines = self._transposed(node, rows[0], lanes)
+                known = [{**held, node: line} for held, line in zip(known, lines, strict=True)]
         # All loads come first: an output may be an input that is updated in place.
         results = [
             (store, at, vectors.evaluate(store.value, at, lanes, values))
@@ -144,7 +153,7 @@ class LoopTile:
         stage, vectors, emitter = self.stage, self.vectors, self.vectors.emitter
         axis, width = self.shape.vector_axis, self.shape.width
         assert axis is not None
-        terms = [term for place, x in enumerate(stage.updates) if (term := reduced_term(x, place))]
+        terms = [found for i, x in enumerate(stage.updates) if (found := reduced_term(x, i))]
         work = [(at, name, term) for at in rows for name, term in terms]
         others = [loop for loop in stage.reductions if loop != axis]
 

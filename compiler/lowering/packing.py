@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright.compiler.dtypes import byte_width
-from tilewright.compiler.graph.contraction import Contraction
 from tilewright.compiler.graph.expr import Expr, Load, Tensor, load, loads, variables
 from tilewright.compiler.graph.nest import counter, extent
 from tilewright.compiler.graph.stage import Stage, Store
 from tilewright.compiler.index import ONE, Index, Variable, linearize, product
-from tilewright.compiler.lowering.loop_tile import TileShape
+from tilewright.compiler.lowering.loop_tile import TileShape, emit_region
 from tilewright.compiler.lowering.memory import CACHE_LINE
+from tilewright.compiler.lowering.vectors import Coordinates, Vectors
 
 _VECTORS_PER_COPY = 4
+_WIDEST_TRANSPOSE = 16  # a square is turned in registers, one for each of its lines
 _ALIASING_PITCH = 1024  # rows this many bytes apart compete for the same few sets of L1
 
 
@@ -23,10 +24,16 @@ class Packing:
     copy: Stage
     shape: TileShape
 
+    def emit(self, blocks: Mapping[str, int], vectors: Vectors, origin: Coordinates) -> None:
+        region = {
+            axis: (start, vectors.emitter.minimum(extent(axis) - start, blocks[axis.name]))
+            for axis, start in origin.items()
+        }
+        emit_region(vectors, self.copy, self.shape, region)
+
 
 def plan_packing(
     stage: Stage,
-    view: Contraction,
     value: Expr,
     own: Variable,
     *,
@@ -35,11 +42,11 @@ def plan_packing(
     blocks: Mapping[str, int],
     vector_bytes: int,
 ) -> Packing:
-    """Pack `value`, which tiles read `tile` positions of `own` at a time, in vectors `along` an axis.
+    """Pack `value`. Tiles read `tile` positions of `own` at a time, in vectors `along` an axis.
 
     The buffer holds one block of each axis in `blocks`, and the whole of the others.
     """
-    used, k = variables(value), view.k
+    used, k = variables(value), stage.reductions[-1]
     others = [loop for loop in stage.loops if loop in used and loop != own]
     sums = [loop for loop in stage.reductions[:-1] if loop in used]
     lanes = vector_bytes // byte_width(value.dtype)
@@ -69,10 +76,11 @@ def plan_packing(
         sizes = [length(own).round_up(tile), _pitch(product(map(length, (*sums, k))), value.dtype)]
         dense, crossing = k, own
 
+    side = min(lanes, _WIDEST_TRANSPOSE)
     transposes = is_dense(crossing) and not is_dense(dense)
-    if transposes and width % lanes == 0 and whole_steps(crossing, lanes) == lanes:
+    if transposes and width % side == 0 and whole_steps(crossing, side) == side:
         order = (dense, *sums, crossing)
-        shape = TileShape(dense, lanes, crossing, lanes, pads_stores=in_panels)
+        shape = TileShape(dense, side, crossing, side, pads_stores=in_panels)
     else:
         order = (*sums, crossing, dense) if in_panels else (crossing, *sums, dense)
         shape = TileShape(dense, width, pads_stores=in_panels)

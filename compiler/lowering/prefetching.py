@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tilewright.compiler.dialects.tilewright import PrefetchOp
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.contraction import Contraction
-from tilewright.compiler.graph.expr import Expr, Load, loads
+from tilewright.compiler.graph.expr import Expr, Load, load, loads
 from tilewright.compiler.graph.nest import extent
 from tilewright.compiler.index import ONE, ZERO, Index, linearize, product
 from tilewright.compiler.lowering.memory import CACHE_LINE
@@ -24,6 +24,23 @@ class Prefetcher:
     sources: Mapping[str, Expr]
     packed: Mapping[str, Load]
 
+    @property
+    def fetches_results(self) -> bool:
+        return any(step.operand == "C" for step in self.plan.prefetches)
+
+    def result_row(self, at: Coordinates, lanes: Lanes) -> None:
+        """Fetch one row of each matrix that the epilogue will read or write."""
+        stores, (m, n) = self.plan.stage.stores, self.view.axes("C")
+        step = next(step for step in self.plan.prefetches if step.operand == "C")
+        ahead = self.plan.stage.axes[step.axis]
+        at = {**at, ahead: at[ahead] + step.distance}
+        written = (load(store.tensor, [store.address]) for store in stores)
+        for node in (*loads(*(store.value for store in stores)), *written):
+            if node.address.stride(n) == ONE and m in node.address.variables:
+                start = node.address.substitute(at).substitute({lanes.variable: ZERO})
+                for column in range(0, lanes.width, CACHE_LINE // byte_width(node.dtype)):
+                    self._fetch(node, start + column, _INTO_L2)
+
     def beside_read(self, operand: str, at: Coordinates, lanes: Lanes, offset: Index) -> None:
         """Along k: fetch what the same read will need some steps from now."""
         for step in self.plan.prefetches:
@@ -39,10 +56,10 @@ class Prefetcher:
                         self._fetch(node, address + stride * step.distance, _INTO_L1)
 
     def next_block(self, origin: Coordinates, k: Index, length: Index) -> None:
-        """Along m or n: the tiles that share a block of the operand fetch the next one between them."""
+        """Along m or n: the tiles that share a block of the operand each fetch part of the next."""
         for step in self.plan.prefetches:
             own = self.view.own_axis(step.operand)
-            if step.axis != own.name:
+            if step.operand == "C" or step.axis != own.name:
                 continue
             is_repacked = step.operand in self.packed and self.plan.pack_depth(step.operand) > 0
             value = self.sources[step.operand] if is_repacked else self.packed.get(step.operand)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
@@ -23,6 +23,8 @@ from tilewright.compiler.lowering.prefetching import Prefetcher
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan
 from tilewright.compiler.templates.interface import TileTemplate, width_of
+
+RowCode = Callable[[Coordinates, Lanes], None]
 
 _DYNAMIC_TAILS = 4  # a dynamic axis gets this many narrower copies of the template
 
@@ -43,6 +45,7 @@ class ContractionPlan:
     sources: Mapping[str, Expr]  # "A" and "B", in the types that the template reads
     packed: Mapping[str, Load]
     sums: Load  # where a tile's sums lie, at the tile's own m and n
+    strict: bool
 
 
 def plan_sums(plan: LoopPlan, view: Contraction) -> Load:
@@ -61,67 +64,92 @@ def plan_sums(plan: LoopPlan, view: Contraction) -> Load:
     return Load(buffer.dtype, (), buffer, (linearize(subscripts, sizes),))
 
 
-def emit_template_tile(
-    vectors: Vectors, plan: ContractionPlan, origin: Coordinates, *, strict: bool
-) -> None:
-    emitter, stage, view = vectors.emitter, plan.loops.stage, plan.view
-    blocks = {
-        axis: size for axis in stage.reductions if (size := plan.loops.blocks().get(axis.name))
-    }
-    origin = {**dict.fromkeys(stage.reductions, ZERO), **origin}
-    lengths = {axis: extent(axis) for axis in stage.reductions}
-    lengths |= {axis: emitter.minimum(extent(axis) - origin[axis], n) for axis, n in blocks.items()}
-    is_first = [0 - origin[axis] for axis in blocks]
-    is_last = [origin[axis] + size - extent(axis) for axis, size in blocks.items()]
-    rows, columns = plan.template.rows, plan.template.columns
+class TemplateTile:
+    def __init__(self, plan: ContractionPlan, vectors: Vectors, origin: Coordinates) -> None:
+        self._plan, self._vectors, self._emitter = plan, vectors, vectors.emitter
+        self._stage, self._view = plan.loops.stage, plan.view
+        reductions, sizes = self._stage.reductions, plan.loops.blocks()
+        blocks = {axis: sizes[axis.name] for axis in reductions if axis.name in sizes}
+        self._origin = {**dict.fromkeys(reductions, ZERO), **origin}
+        self._lengths = {axis: extent(axis) for axis in reductions}
+        for axis, size in blocks.items():
+            self._lengths[axis] = self._emitter.minimum(self._remaining(axis), size)
+        # Each holds where all its values are >= 0.
+        self._is_first = [0 - origin[axis] for axis in blocks]
+        self._is_last = [size - self._remaining(axis) for axis, size in blocks.items()]
+        self._prefetcher = Prefetcher(vectors, plan.loops, plan.view, plan.sources, plan.packed)
 
-    def each_row(span: Span, body: Callable[[Coordinates, Lanes], None]) -> None:
-        lanes = Lanes.up_to(min(columns, 1 << (span.bound - 1).bit_length()), span.valid)
-        at = {**origin, view.n: origin[view.n] + lanes.offset}
-        count = emitter.minimum(extent(view.m) - origin[view.m], rows)
-        emitter.loop(count, lambda row, _: body({**at, view.m: origin[view.m] + row}, lanes))
+    @staticmethod
+    def emit(plan: ContractionPlan, vectors: Vectors, origin: Coordinates) -> None:
+        tile, template = TemplateTile(plan, vectors, origin), plan.template
+        tile._for_each_span(plan.view.n, template.columns, template.column_grain, tile._columns)
 
-    def begin(at: Coordinates, lanes: Lanes) -> None:
-        value = vectors.evaluate(stage.initials[0], at, lanes)
-        vectors.store(plan.sums.tensor, plan.sums.address.substitute(at), value, Lanes(lanes.width))
+    def _columns(self, span: Span) -> None:
+        def on_rows_if(condition: Sequence[Index], body: RowCode) -> None:
+            self._emitter.if_non_negative(condition, lambda: self._for_each_row(span, body))
 
-    def finish(at: Coordinates, lanes: Lanes) -> None:
-        total = vectors.evaluate(plan.sums, at, Lanes(lanes.width))
-        for store in stage.stores:
+        if not isinstance(self._stage.initials[0], Constant):
+            on_rows_if(self._is_first, self._begin)
+        if self._prefetcher.fetches_results:
+            on_rows_if(self._is_last, self._prefetcher.result_row)
+        multiply = functools.partial(self._multiply, span)
+        self._for_each_span(self._view.m, self._plan.template.rows, 1, multiply)
+        on_rows_if(self._is_last, self._finish)
+
+    def _begin(self, at: Coordinates, lanes: Lanes) -> None:
+        sums, value = self._plan.sums, self._vectors.evaluate(self._stage.initials[0], at, lanes)
+        self._vectors.store(sums.tensor, sums.address.substitute(at), value, Lanes(lanes.width))
+
+    def _multiply(self, columns: Span, rows: Span) -> None:
+        plan, view, template = self._plan, self._view, self._plan.template
+        access = _Access(
+            self._vectors,
+            plan,
+            self._prefetcher,
+            dict(self._origin),
+            {view.m: rows, view.n: columns},
+            self._lengths,
+            self._emitter.all_non_negative(self._is_first),
+        )
+        sizes = [Index.of(template.rows), Index.of(template.columns), self._lengths[view.k]]
+        TileInliner(self._emitter, access, strict=plan.strict).inline(template.function, sizes)
+
+    def _finish(self, at: Coordinates, lanes: Lanes) -> None:
+        vectors, sums = self._vectors, self._plan.sums
+        total = vectors.evaluate(sums, at, Lanes(lanes.width))
+        for store in self._stage.stores:
             value = vectors.evaluate(
-                store.value, at, lanes, {Accumulator(plan.sums.dtype, (), 0): total}
+                store.value, at, lanes, {Accumulator(sums.dtype, (), 0): total}
             )
             vectors.store(store.tensor, store.address.substitute(at), value, lanes)
 
-    def multiply(n_span: Span, m_span: Span) -> None:
-        spans = {view.m: m_span, view.n: n_span}
-        access = _Access(
-            vectors, plan, dict(origin), spans, lengths, emitter.all_non_negative(is_first)
-        )
-        sizes = [Index.of(rows), Index.of(columns), lengths[view.k]]
-        TileInliner(emitter, access, strict=strict).inline(plan.template.function, sizes)
+    def _for_each_row(self, span: Span, body: RowCode) -> None:
+        origin, m, n, template = self._origin, self._view.m, self._view.n, self._plan.template
+        grain = template.column_grain
+        lanes = Lanes.up_to(-(-span.bound // grain) * grain, span.valid)
+        at = {**origin, n: origin[n] + lanes.offset}
+        count = self._emitter.minimum(self._remaining(m), template.rows)
+        self._emitter.loop(count, lambda row, _: body({**at, m: origin[m] + row}, lanes))
 
-    def with_columns(span: Span) -> None:
-        if not isinstance(stage.initials[0], Constant):
-            emitter.if_non_negative(is_first, lambda: each_row(span, begin))
-        for_each_span(view.m, rows, 1, functools.partial(multiply, span))
-        emitter.if_non_negative(is_last, lambda: each_row(span, finish))
-
-    def for_each_span(axis: Variable, size: int, grain: int, emit: Callable[[Span], None]) -> None:
-        remaining = extent(axis) - origin[axis]
-        spans = _spans(extent(axis), size, grain, remaining)
+    def _for_each_span(
+        self, axis: Variable, size: int, grain: int, emit: Callable[[Span], None]
+    ) -> None:
+        """Branch to the narrowest code that covers what is left of the axis."""
+        remaining = self._remaining(axis)
 
         def choose(first: Span, *narrower: Span) -> None:
-            if not narrower:
-                return emit(first)
-            least = size if first.valid.constant == size else narrower[0].bound + 1
-            emitter.if_non_negative(
-                [remaining - least], lambda: emit(first), lambda: choose(*narrower)
-            )
+            if narrower:
+                least = size if first.valid.constant == size else narrower[0].bound + 1
+                self._emitter.if_non_negative(
+                    [remaining - least], lambda: emit(first), lambda: choose(*narrower)
+                )
+            else:
+                emit(first)
 
-        choose(*spans)
+        choose(*_spans(extent(axis), size, grain, remaining))
 
-    for_each_span(view.n, columns, plan.template.column_grain, with_columns)
+    def _remaining(self, axis: Variable) -> Index:
+        return extent(axis) - self._origin[axis]
 
 
 def _spans(length: Index, size: int, grain: int, remaining: Index) -> list[Span]:
@@ -141,21 +169,17 @@ class _Access:
 
     vectors: Vectors
     plan: ContractionPlan
+    prefetcher: Prefetcher
     at: dict[Variable, Index]
     spans: Mapping[Variable, Span]
     lengths: Mapping[Variable, Index]
     is_first: SSAValue | bool
-    prefetcher: Prefetcher = field(init=False)
-
-    def __post_init__(self) -> None:
-        plan = self.plan
-        self.prefetcher = Prefetcher(self.vectors, plan.loops, plan.view, plan.sources, plan.packed)
 
     def read(
         self, operand: str, subscripts: Sequence[Index], along: int | None, width: int, dtype: str
     ) -> SSAValue:
         vectors, view = self.vectors, self.plan.view
-        axes = {"A": (view.m, view.k), "B": (view.k, view.n), "C": (view.m, view.n)}[operand]
+        axes = view.axes(operand)
         if self._is_outside(axes, subscripts):
             return vectors.spread(vectors.emitter.constant(dtype, 0), Lanes(width))
         if operand == "C":

@@ -174,7 +174,7 @@ class Vectors:
         self, node: Gather, operands: Sequence[SSAValue], at: Coordinates, lanes: Lanes
     ) -> SSAValue:
         guard = None if node.operands[0] == TRUE else operands[0]
-        tensor, subscripts, varying = node.tensor, [], {}
+        tensor, subscripts, varying = node.tensor, [], dict[Variable, SSAValue]()
         for place, value, size in zip(node.operands[1:], operands[1:], tensor.shape, strict=True):
             if isinstance(place, Subscript):
                 subscripts.append(place.index.substitute(at))
@@ -206,10 +206,10 @@ class Vectors:
     ) -> SSAValue:
         mask = self.mask(lanes, guard) or self.spread(self.emitter.constant("i1", 1), lanes)
         zeros = self.spread(self.emitter.constant(tensor.dtype, 0), lanes)
-        operands = [buffer, [start], offsets, mask, zeros]
-        return self.emitter.insert(
-            GatherOp.build(operands=operands, result_types=[zeros.type])
-        ).results[0]
+        op = GatherOp.build(
+            operands=[buffer, [start], offsets, mask, zeros], result_types=[zeros.type]
+        )
+        return self.emitter.insert(op).results[0]
 
     def _lane_offsets(self, address: Index, lanes: Lanes) -> SSAValue:
         first = address.substitute({lanes.variable: ZERO})

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from tilewright.compiler.dialects.memref import ReinterpretCastOp
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.frontend import dtype_of, error_at
 from tilewright.compiler.graph.contraction import Contraction
-from tilewright.compiler.graph.expr import Accumulator, Expr, Load, Tensor, load, rewrite, variables
+from tilewright.compiler.graph.expr import Accumulator, Expr, Load, Tensor, load, rewrite
 from tilewright.compiler.graph.nest import counters, extent, volume
 from tilewright.compiler.graph.signature import type_shape
 from tilewright.compiler.graph.stage import Stage, Store
 from tilewright.compiler.index import ZERO, Shape, Variable, linearize, product
 from tilewright.compiler.lowering.loop_tile import TileShape, emit_region
 from tilewright.compiler.lowering.memory import MemoryPlan
-from tilewright.compiler.lowering.vectors import Vectors
-from tilewright.compiler.templates.forms import form_of_template, operand_as
+from tilewright.compiler.lowering.vectors import Coordinates, Vectors
+from tilewright.compiler.templates.forms import form_of_template, matrix_axes, operand_as
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,13 @@ class WholeOp:
     after: Sequence[Stage]
     vector_bytes: int
 
-    def emit(self, vectors: Vectors) -> None:
+    def emit(self, vectors: Vectors, _origin: Coordinates) -> None:
         self._copy(vectors, self.before)
         emitter, body = vectors.emitter, self.template.body.block
         pairs = zip(self.operands, body.args, strict=False)
         arguments = [_view(vectors, *operand, argument.type) for operand, argument in pairs]
-        values = dict(zip(body.args, [*arguments, *map(emitter.index, self.sizes)], strict=False))
+        arguments += map(emitter.index, self.sizes)
+        values = dict[SSAValue, SSAValue](zip(body.args, arguments, strict=False))
         for op in list(body.ops)[:-1]:
             emitter.insert(op.clone(values))
         self._copy(vectors, self.after)
@@ -53,58 +54,54 @@ class WholeOp:
 def plan_whole_op(
     stage: Stage, view: Contraction, template: func.FuncOp, memory: MemoryPlan, vector_bytes: int
 ) -> WholeOp:
-    form = form_of_template(template)
-    in_a, in_b = variables(view.a) | {view.m}, variables(view.b)
-    m = [loop for loop in stage.loops if loop in in_a and loop not in in_b]
-    n = [loop for loop in stage.loops if loop in in_b and loop not in in_a]
-    batch, k = [loop for loop in stage.loops if loop not in m + n], list(stage.reductions)
-    if batch and not form.batch_rank:
+    form, axes = form_of_template(template), matrix_axes(stage, view)
+    if axes.batch and not form.batch_rank:
         raise error_at(template, f"a {form.name} template cannot run a batched contraction")
-    batches = [[], [batch], [batch[:-1], batch[-1:]]][form.batch_rank] if form.batch_rank else []
-    before, operands = [], []
+    batches = ([], [axes.batch], [axes.batch[:-1], axes.batch[-1:]])[form.batch_rank]
+    before: list[Stage] = []
+    operands: list[tuple[Tensor, Shape]] = []
 
-    def dense(groups: Sequence[Sequence[Variable]], value: Expr, reuse: Expr | None) -> Load:
-        loops = tuple(loop for group in (*batches, *groups) for loop in group)
+    def dense(matrix: Sequence[Sequence[Variable]], value: Expr, home: Expr | None) -> Load:
+        """`value` as a contiguous operand: in `home` if that has the layout, or else in scratch."""
+        groups = (*batches, *matrix)
+        loops = tuple(loop for group in groups for loop in group)
         address = linearize(counters(loops), [extent(loop) for loop in loops])
-        if isinstance(reuse, Load) and not reuse.operands and reuse.address == address:
-            tensor = reuse.tensor
-        else:
-            tensor = memory.reserve(Tensor(value.dtype, (volume(loops),)))
-        if reuse != value or tensor is not reuse.tensor:  # type: ignore[union-attr]
-            before.append(Stage(loops, (), (), (), (Store(tensor, address, value),), stage.nests))
-        operands.append((tensor, tuple(map(volume, (*batches, *groups)))))
-        return load(tensor, [address])
+        if not isinstance(home, Load) or home.operands or home.address != address:
+            home = load(memory.reserve(Tensor(value.dtype, (volume(loops),))), [address])
+        if home != value:
+            store = Store(home.tensor, address, value)
+            before.append(Stage(loops, (), (), (), (store,), stage.nests))
+        operands.append((home.tensor, tuple(map(volume, groups))))
+        return home
 
-    a, b = (
-        operand_as(x, dtype_of(arg.type))
-        for x, arg in zip((view.a, view.b), template.args, strict=False)
-    )
-    dense([m, k], a, a)
-    dense([n, k] if form.transposes_b else [k, n], b, b)
-    (store, *_) = stage.stores
-    is_plain = len(stage.stores) == 1 and isinstance(store.value, Accumulator)
+    a = operand_as(view.a, dtype_of(template.args[0].type))
+    b = operand_as(view.b, dtype_of(template.args[1].type))
+    dense([axes.m, axes.k], a, a)
+    dense([axes.n, axes.k] if form.transposes_b else [axes.k, axes.n], b, b)
+    store, *others = stage.stores
+    is_plain = not others and isinstance(store.value, Accumulator)
     output = load(store.tensor, [store.address]) if is_plain else None
-    sums = dense([m, n], stage.initials[0], output)
+    sums = dense([axes.m, axes.n], stage.initials[0], output)
+    for (tensor, shape), argument in zip(operands, template.args, strict=False):
+        _check_operand(template, argument.type, tensor.dtype, shape)
 
     def from_sums(value: Expr) -> Expr:
         return rewrite(value, lambda node: sums if isinstance(node, Accumulator) else node)
 
     epilogue = Stage(stage.loops, (), (), (), stage.stores, stage.nests).map(from_sums)
     after = [] if sums.tensor is store.tensor else [epilogue]
-    sizes = tuple(map(volume, (*batches, m, n, k)))
-    for (_, shape), argument in zip(operands, template.args, strict=False):
-        if any(
-            n not in (None, x.constant)
-            for n, x in zip(type_shape(argument.type), shape, strict=True)
-        ):
-            actual = "x".join(map(str, shape))
-            raise error_at(
-                template, f"the template takes {argument.type}, but the operand is {actual}"
-            )
+    sizes = tuple(map(volume, (*batches, axes.m, axes.n, axes.k)))
     return WholeOp(template, before, operands, sizes, after, vector_bytes)
 
 
-def _view(vectors: Vectors, tensor: Tensor, shape: Shape, kind: object) -> SSAValue:
+def _check_operand(template: func.FuncOp, kind: Attribute, dtype: str, shape: Shape) -> None:
+    sizes = zip(type_shape(kind), shape, strict=True)
+    if dtype_of(kind) != dtype or any(n not in (None, size.constant) for n, size in sizes):
+        actual = "x".join(map(str, (*shape, dtype)))
+        raise error_at(template, f"the template takes {kind}, but the operand is {actual}")
+
+
+def _view(vectors: Vectors, tensor: Tensor, shape: Shape, kind: Attribute) -> SSAValue:
     """The tensor as a memref of the template's own type, whose offset may have to be zero."""
     assert isinstance(kind, MemRefType)
     emitter = vectors.emitter

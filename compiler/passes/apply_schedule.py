@@ -8,7 +8,7 @@ from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, i8
-from xdsl.ir import Block, Region
+from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from tilewright.compiler.emitter import INDEX, Emitter
@@ -63,11 +63,12 @@ class ApplySchedule(ModulePass):
                     name, (block.arg_types, ()), Region(block), function.sym_visibility
                 )
                 op.body.block.insert_op_after(prepare, function)
-            replace_body(function, writer.body(layout.run, layout.dependences))
+            replace_body(function, writer.body(layout.run, layout.statements.dependences))
             for area, size in memory.bytes.items():
                 function.attributes[area_bytes_attribute(area)] = StringAttr(str(size))
-            for name in {stage.nests[0].template for stage in kernel.stages} - {None}:
-                templates[name or ""].detach()
+            used = {stage.nests[0].template for stage in kernel.stages}
+            for template in (x for symbol_name, x in templates.items() if symbol_name in used):
+                op.body.block.detach_op(template)
 
 
 class _FunctionWriter:
@@ -91,17 +92,14 @@ class _FunctionWriter:
         emitter, count = Emitter(self._context, block), len(self._operand_types)
         for size, argument in zip(sizes, block.args[count:], strict=False):
             emitter.bind(size, argument)
-        areas = {
-            **dict(enumerate(block.args[:count])),
-            SCRATCH: block.args[-2],
-            PREPARED: block.args[-1],
-        }
+        areas: dict[int | str, SSAValue] = {SCRATCH: block.args[-2], PREPARED: block.args[-1]}
+        areas.update(enumerate(block.args[:count]))
         buffers = Buffers(emitter, self._memory, areas)
         buffers.open_all()
         vectors = Vectors(emitter, buffers)
 
         def emit(occurrence: Occurrence, builder: Builder) -> None:
-            code = self._layout.code[occurrence.statement]
+            code = self._layout.statements.code[occurrence.statement]
             with emitter.scope(builder):
                 origin = {}
                 for (name, axis), step in zip(

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
+from typing import TypeAlias
 
 import islpy as isl
 from xdsl.builder import Builder
@@ -13,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from tilewright.compiler.errors import ScheduleError
 
 Value = SSAValue | int
-_Op = isl.ast_expr_op_type
+_Op: TypeAlias = isl.ast_expr_op_type
 _Binary = Callable[[SSAValue, SSAValue], Operation]
 
 # Each op, and the same on constants. Divisors are always positive.

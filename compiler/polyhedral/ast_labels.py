@@ -92,7 +92,7 @@ def separate_full_tiles(node: isl.ScheduleNode, sizes: Sequence[int]) -> isl.Sch
 
 
 def is_band(node: isl.ScheduleNode) -> bool:
-    return node.get_type() == isl.schedule_node_type.band
+    return bool(node.get_type() == isl.schedule_node_type.band)
 
 
 def _band_body(node: isl.ScheduleNode) -> isl.ScheduleNode:

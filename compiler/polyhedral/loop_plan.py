@@ -75,10 +75,10 @@ def plan_loops(
             if template_tile:
                 raise ScheduleError(f"{step}: the template has shaped this stage's tile already")
             _shape_tile(plan, step, strict=strict)
-        elif isinstance(step, Pack | Prefetch) and not (
-            template_tile and step.operand in ("A", "B")
-        ):
-            raise ScheduleError(f'{step}: only the operands "A" and "B" of a tile template can be')
+        elif isinstance(step, Pack | Prefetch):
+            operands = ("A", "B") if isinstance(step, Pack) else ("A", "B", "C")
+            if not template_tile or step.operand not in operands:
+                raise ScheduleError(f"{step}: it takes {' or '.join(operands)} of a tile template")
     plan.loops = [TileLoop(axis, axis, size) for axis, size in plan.tile.items()]
     for step in steps:
         match step:

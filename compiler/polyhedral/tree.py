@@ -86,7 +86,7 @@ class TileSchedule:
             carried = needs.intersect_domain(inside).intersect_range(inside)
             if not carried.is_subset(carried.eq_at_multi_union_pw_aff(value)):
                 raise ScheduleError(
-                    f"loop {band.label.name} cannot be parallel: its iterations depend on each other"
+                    f"loop {band.label.name} cannot be parallel: one iteration depends on another"
                 )
 
     def _sequence(self, nodes: Sequence[Node]) -> isl.Schedule:

@@ -75,6 +75,7 @@ class ContractionStage:
             "pack_a": self.packings("A"),
             "pack_b": self.packings("B"),
             "prefetch": ("none", "block", "steps", "both"),
+            "prefetch_c": ("no", "yes"),
             "sharing": ("equal", "dynamic") if self.problem.target.threads > 1 else ("equal",),
         }
 
@@ -120,15 +121,15 @@ class ContractionStage:
             steps.append(Prefetch(number, "B" if outer == "n" else "A", outer, tile[outer == "n"]))
         if knobs["prefetch"] in ("steps", "both"):
             steps.append(Prefetch(number, "B", "k", _STEPS_AHEAD * self.probe.reads["A"].width))
+        if knobs["prefetch_c"] == "yes":
+            steps.append(Prefetch(number, "C", "m", 0))
         return steps
 
     def packings(self, operand: str) -> tuple[str, ...]:
         """Where the operand may be packed, the likeliest first."""
         value, view = self.view.operand(operand), self.view
         along = self.probe.reads[operand].along
-        axis = (
-            None if along is None else ((view.m, view.k), (view.k, view.n))[operand == "B"][along]
-        )
+        axis = None if along is None else view.axes(operand)[along]
         in_place = plain_load(value) is not None and (
             axis is None or view.is_dense_along(operand, axis)
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.graph.contraction import contraction_of
+from tilewright.compiler.index import Variable
 from tilewright.compiler.records import Kernel, KnobValue, Point, Target, Variant
 from tilewright.compiler.schedule import Step
 from tilewright.compiler.space import Family, Knobs, Space
@@ -31,11 +32,14 @@ def derive_space(problem: Problem, template_path: Sequence[Path]) -> Space:
     if any(stage.nests[0].template for stage in stages):
         return Space((single_point(problem.kernel, problem.target, "given"),))
     contractions = [number for number, stage in enumerate(stages) if contraction_of(stage)]
-    ranked = [
-        _TemplateFamily(problem, contractions, *found).build()
-        for found in (_templates(problem, contractions[0], template_path) if contractions else ())
-    ]
-    families = [family for _, family in sorted(ranked, key=lambda entry: entry[0])]
+    found = _templates(problem, contractions[0], template_path) if contractions else ()
+    ours, users = list[tuple[float, Family]](), list[tuple[float, Family]]()
+    for name, file, signature in found:
+        entry = _TemplateFamily(problem, contractions, name, file, signature).build()
+        (ours if file.is_built_in else users).append(entry)
+    ours.sort(key=lambda entry: entry[0])
+    # Nothing has checked a user's template yet, so it is tried second and is not the default.
+    families = [family for _, family in (*ours[:1], *users, *ours[1:])]
     if not any(family.starts for family in families):
         families.append(_loop_family(problem))
     return Space(tuple(families))
@@ -107,7 +111,8 @@ def _loop_family(problem: Problem) -> Family:
             functools.partial(rows.steps, None),
         )
     loops = LoopStage(problem, 0)
-    axes = {axis.name: axis for axis in loops.vector_axes()[:2]} or {"none": None}
+    axes: dict[str, Variable | None] = {axis.name: axis for axis in loops.vector_axes()}
+    axes = axes or {"none": None}
     choices = {
         "axis": tuple(axes),
         "vectors": (1, 2, 3, 4, 8),
@@ -150,12 +155,12 @@ class _TemplateFamily:
             TemplateSource(file.template, file.paths),
             file.paths[file.template.name],
         )
-        views = (contraction_of(problem.stages.stages[number]) for number in numbers)
+        stages = [problem.stages.stages[number] for number in numbers]
         strict = problem.stages.graph.strict
         self._surroundings = [
-            surroundings(signature, problem.target, view.static_sizes, strict=strict)
-            for view in views
-            if view
+            surroundings(signature, problem.target, self._source.sizes(stage, view), strict=strict)
+            for stage in stages
+            if (view := contraction_of(stage))
         ]
         self._violations: dict[tuple[KnobValue, ...], str | None] = {}
         self._tiles: dict[tuple[KnobValue, ...], TileSize] = {}
@@ -172,7 +177,7 @@ class _TemplateFamily:
                 problem,
                 self._name,
                 source.knobs,
-                legal[:1],
+                legal[:_TILES_TO_START_FROM],
                 lambda _: others,
                 self._violation,
                 source,

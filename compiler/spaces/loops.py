@@ -37,12 +37,12 @@ class LoopStage:
         return self.problem.lanes(min(stored, key=lambda dtype: abs(byte_width(dtype) - 4)))
 
     def vector_axes(self) -> list[Variable]:
-        """The axes that vectors could run along, the cheapest first."""
+        """The axes worth running vectors along, the cheapest first."""
         stage = self.stage
         reorders = may_reorder(stage.updates, strict=self.problem.stages.graph.strict)
-        return sorted(
-            [*stage.loops[self.shared :], *(stage.reductions if reorders else ())], key=self._cost
-        )
+        axes = [*stage.loops[self.shared :], *(stage.reductions if reorders else ())]
+        axes.sort(key=self._cost)
+        return [axis for axis in axes if self._cost(axis) <= 2 * self._cost(axes[0])]
 
     def default_vectors(self, axis: Variable) -> int:
         """Several vectors at once hide the latency of a chain of operations."""

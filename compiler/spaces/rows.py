@@ -96,7 +96,7 @@ class RowSchedules:
 
     @property
     def _can_fuse(self) -> bool:
-        """Whether there are rows, and no template's tile lies across an outer one of their loops."""
+        """Whether there are rows, and a template's tile spans at most their innermost loop."""
         kernel = self.problem.stages
         rank = kernel.row_rank
         names = [
