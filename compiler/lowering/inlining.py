@@ -1,5 +1,6 @@
 """Inlines a template's body, and hands its reads and writes to whoever holds the data."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -56,10 +57,10 @@ class TileInliner:
     def _op(self, op: Operation) -> Sequence[SSAValue | Index]:
         if isinstance(op, ReadOp):
             subscripts, kind = list(map(self._index, op.indices)), op.results[0].type
-            operand = self._operands[op.source]
-            return [
-                self._access.read(operand, subscripts, op.along, width_of(kind), dtype_of(kind))
-            ]
+            operand, width = self._operands[op.source], width_of(kind)
+            # The emitter reuses equal loads, but C is about to change.
+            with self._emitter.scope() if operand == "C" else contextlib.nullcontext():
+                return [self._access.read(operand, subscripts, op.along, width, dtype_of(kind))]
         if isinstance(op, WriteOp):
             self._access.write(list(map(self._index, op.indices)), op.along, self._value(op.value))
             return []
