@@ -1,6 +1,6 @@
 """Rows of results, set for people to read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -8,19 +8,25 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_HEADINGS = {"seconds": "time", "gflops": "GFLOP/s", "speedup": "vs default", "point": "winner"}
+_HEADINGS = {"seconds": "time", "gflops": "GFLOP/s", "speedup": "vs default"}
 _NUMBERS = {"id", "threads", "trials", "failed", "seconds", "gflops", "speedup"}
+_ONLY_IF_THEY_DIFFER = {"sizes", "target"}
 _UNLIMITED_WIDTH = 10_000
 
 
-def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH  # one row on each line, for grep
     console.print(make_table(rows, columns))
 
 
-def make_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Table:
+def make_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Table:
+    columns = [
+        name
+        for name in columns
+        if name not in _ONLY_IF_THEY_DIFFER or any(row[name] != rows[0][name] for row in rows)
+    ]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in columns:
         is_number = name in _NUMBERS
@@ -57,6 +63,6 @@ def _cell(column: str, value: Any) -> str:
             return f"{value:.1f}"
         case "speedup":
             return f"{value:.2f}x"
-        case "knobs":
-            return " ".join(f"{name}={setting}" for name, setting in value.items())
+        case "sizes":
+            return " ".join(f"s{number}={size}" for number, size in enumerate(value))
     return str(value)

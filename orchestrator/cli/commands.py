@@ -116,8 +116,8 @@ def tune(
     if as_json:
         print(json.dumps(report, indent=2, allow_nan=False))
         return
-    columns = ("kernel", "target", "trials", "failed", "seconds", "gflops", "speedup", "point")
-    print_table(report["kernels"], columns)
+    figures = ("trials", "failed", "seconds", "gflops", "speedup")
+    print_table(report["kernels"], ("kernel", "sizes", "target", *figures, "family"))
     print(f"Built {report['output']}")
 
 

@@ -45,8 +45,8 @@ def best(
 
     with Store.open(database_of(db), create=False) as store:
         rows = best_rows(store, campaign=campaign, kernel=kernel)
-    columns = ("kernel", "device", "threads", "trials", "seconds", "gflops", "speedup", "variant")
-    _print(rows, columns, output_format)
+    where = ("kernel", "sizes", "device", "target", "threads")
+    _print(rows, (*where, "trials", "seconds", "gflops", "speedup", "variant"), output_format)
 
 
 @app.command()
@@ -66,7 +66,7 @@ def trials(
 
     with Store.open(database_of(db), create=False) as store:
         rows = trial_rows(store, campaign=campaign, kernel=kernel, status=status)
-    columns = ("id", "kernel", "variant", "status", "seconds", "gflops", "family", "knobs")
+    columns = ("id", "kernel", "sizes", "status", "seconds", "gflops", "family", "variant")
     _print(rows, columns, output_format)
 
 

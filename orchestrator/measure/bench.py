@@ -16,7 +16,7 @@ from tilewright.compiler.llvm.jit import LoadedBinary
 from tilewright.compiler.records import Binary, Kernel
 from tilewright.db.records import Outcome, Status
 from tilewright.orchestrator.measure.memory import NAN_BYTE, NUMBER_BYTE, GuardedBuffer, as_bytes
-from tilewright.orchestrator.measure.timing import Protocol, take_samples
+from tilewright.orchestrator.measure.timing import Protocol, take_samples, wait_meter
 
 if TYPE_CHECKING:
     from tilewright.compiler.reference import Case
@@ -67,12 +67,16 @@ def _measure(
     start = perf_counter()
     succeed(run)
     first_call = perf_counter() - start
-    if not check:
-        return take_samples(partial(memory.time_calls, run), first_call, protocol)
 
+    def sample() -> list[float]:
+        with wait_meter() as waited:
+            return take_samples(partial(memory.time_calls, run), first_call, protocol, waited)
+
+    if not check:
+        return sample()
     memory.check_surroundings()
     first_results = memory.check_results({})
-    samples = take_samples(partial(memory.time_calls, run), first_call, protocol)
+    samples = sample()
     # A race, or state kept in the scratch area, may show only in a later call.
     try:
         memory.check_results(first_results)

@@ -11,7 +11,7 @@ from tilewright.orchestrator.workers import MOST_ROUNDS, turn_seconds
 _FINALS_SHARE = 0.12  # of the whole budget, at most
 
 # What a build costs, a little above what two cores take.
-_LINK_SECONDS = 1.5
+_LINK_SECONDS = 2.0
 _FUNCTION_SECONDS = 0.7
 _REFERENCE_FLOPS = 4e9  # a second, as the finished library is checked
 _REFERENCE_BYTES = 6e7

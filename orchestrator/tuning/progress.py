@@ -1,19 +1,23 @@
 """Progress on standard error: a live table in a terminal, and plain lines elsewhere."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
 from tilewright.orchestrator.tables import format_seconds, make_table, printable
-from tilewright.orchestrator.tuning.task import Task
+
+if TYPE_CHECKING:  # the first line is shown while the compiler is still loading
+    from tilewright.orchestrator.tuning.task import Task
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 5.0
-_COLUMNS = ("kernel", "trials", "failed", "seconds", "gflops", "speedup")
+_COLUMNS = ("kernel", "sizes", "trials", "failed", "seconds", "gflops", "speedup")
 _MOST_ROWS = 12
 
 
@@ -85,6 +89,7 @@ def _row(task: Task) -> dict[str, Any]:
     best, default = task.search.best_seconds, task.default_seconds
     return {
         "kernel": task.kernel.name,
+        "sizes": task.kernel.sizes,
         "trials": task.search.trial_count,
         "failed": task.failures,
         "seconds": best,

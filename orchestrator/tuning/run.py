@@ -1,5 +1,6 @@
 """The start of a run: what can be refused at once, and when Ray is started."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -12,6 +13,7 @@ from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.config import Campaign
 from tilewright.orchestrator.measure.layout import Layout, plan_layout, usable_cores
 from tilewright.orchestrator.targets import resolve_targets
+from tilewright.orchestrator.tuning.progress import Progress
 
 
 def tune_campaign(
@@ -23,13 +25,15 @@ def tune_campaign(
     """
     targets = resolve_targets(campaign)
     layout = _layout_for(targets)
-    with ExitStack() as stack:
+    end = started + (campaign.seconds or math.inf)
+    with Progress(campaign.name, end, campaign.trials) as progress, ExitStack() as stack:
+        progress.show("reading")
         get_cluster = cache(lambda: cluster or stack.enter_context(Cluster(layout)))
         if campaign.trials is None or not campaign.database_may_exist:
             get_cluster()  # there will be work, so let Ray start while the compiler loads and reads
         from tilewright.orchestrator.tuning.session import run_session
 
-        return run_session(campaign, targets, started, get_cluster, stack.close)
+        return run_session(campaign, targets, started, progress, get_cluster, stack.close)
 
 
 def _layout_for(targets: Sequence[Target]) -> Layout:

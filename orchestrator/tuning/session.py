@@ -1,6 +1,5 @@
 """The stages of a run, once its targets and its workers are settled."""
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -30,33 +29,31 @@ def run_session(
     campaign: Campaign,
     targets: Sequence[Target],
     started: float,
+    progress: Progress,
     get_cluster: Callable[[], Cluster],
     release_cluster: Callable[[], None],
 ) -> dict[str, Any]:
     check_destination(campaign.output)
-    end = started + (campaign.seconds or math.inf)
-    with Progress(campaign.name, end, campaign.trials) as progress:
-        progress.show("reading")
-        plans = plan_campaign(campaign)
-        with Store.open(campaign.database) as store:
-            run, state = store.start_run(campaign.name, _settings(campaign)), "failed"
-            try:
-                tasks = _create_tasks(store, run, campaign, targets, plans)
-                earlier = sum(task.search.trial_count for task in tasks)
-                clock = Clock(started, campaign.seconds, tasks, plans)
-                needs_final = any(task.needs_final for task in tasks)
-                if needs_final or has_work(tasks, campaign.trials):
-                    _measure(get_cluster(), campaign, tasks, clock, progress)
-                release_cluster()
-                progress.show("building", tasks)
-                winners = {task: _winner(task) for task in tasks}
-                _build(campaign, targets, plans, winners)
-                state = "finished"
-            except KeyboardInterrupt:
-                state = "interrupted"
-                raise
-            finally:
-                store.finish_run(run, state)
+    plans = plan_campaign(campaign)
+    with Store.open(campaign.database) as store:
+        run, state = store.start_run(campaign.name, _settings(campaign)), "failed"
+        try:
+            tasks = _create_tasks(store, run, campaign, targets, plans)
+            earlier = sum(task.search.trial_count for task in tasks)
+            clock = Clock(started, campaign.seconds, tasks, plans)
+            needs_final = any(task.needs_final for task in tasks)
+            if needs_final or has_work(tasks, campaign.trials):
+                _measure(get_cluster(), campaign, tasks, clock, progress)
+            release_cluster()
+            progress.show("building", tasks)
+            winners = {task: _winner(task) for task in tasks}
+            _build(campaign, targets, plans, winners)
+            state = "finished"
+        except KeyboardInterrupt:
+            state = "interrupted"
+            raise
+        finally:
+            store.finish_run(run, state)
     return {
         "campaign": campaign.name,
         "output": str(campaign.output),
@@ -162,7 +159,8 @@ def _describe(task: Task, best: Best | None) -> dict[str, Any]:
         "trials": task.search.trial_count,
         "failed": task.failures,
         "variant": variant.id,
-        "point": str(variant.point),
+        "family": variant.point.family,
+        "knobs": dict(variant.point.knobs),
         "seconds": seconds,
         "gflops": seconds and task.kernel.flops / seconds / 1e9,
         "default_seconds": default_seconds,

@@ -107,4 +107,5 @@ class Task:
 
 def code_hash(binary: Binary) -> str:
     areas = f"{binary.scratch_bytes},{binary.prepared_bytes},".encode()
-    return hashlib.sha256(areas + binary.code).hexdigest()[:20]
+    code = binary.code.replace(binary.run_symbol.encode(), b"")  # it is named after the variant
+    return hashlib.sha256(areas + code).hexdigest()[:20]

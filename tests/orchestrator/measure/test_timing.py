@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from tilewright.orchestrator.measure.layout import plan_layout
@@ -12,7 +14,7 @@ def sample(call_seconds, **protocol):
         batches.append(count)
         return count * call_seconds
 
-    return take_samples(time_calls, call_seconds, Protocol(**protocol)), batches
+    return take_samples(time_calls, call_seconds, Protocol(**protocol), lambda: 0), batches
 
 
 @pytest.mark.parametrize("seconds", [2e-7, 3e-5, 1e-3])
@@ -33,8 +35,21 @@ def test_long_calls_are_not_repeated_needlessly():
     assert sample(2.0, rival_seconds=0.01) == ([2.0], [])
 
 
+@pytest.mark.parametrize(("waits", "expected"), [((4e-3, 4e-3, 0), 2e-3), ((4e-3,), 6e-3)])
+def test_samples_that_had_to_share_their_core_count_only_if_all_did(waits, expected):
+    upcoming, waited = itertools.cycle(waits), []
+
+    def time_calls(count):
+        waited.append(next(upcoming))
+        return count * 2e-3 + waited[-1]
+
+    samples = take_samples(time_calls, 2e-3, Protocol(rival_seconds=2e-3), lambda: sum(waited))
+    assert len(samples) >= 3
+    assert samples == pytest.approx([expected] * len(samples))
+
+
 def test_a_clock_that_stands_still_ends_the_sampling():
-    assert take_samples(lambda count: 0.0, 1.0, Protocol()) == [0.0]
+    assert take_samples(lambda count: 0.0, 1.0, Protocol(), lambda: 0) == [0.0]
 
 
 @pytest.mark.parametrize(

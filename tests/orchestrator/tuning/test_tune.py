@@ -123,3 +123,13 @@ def test_compiling_overlaps_measuring_only_on_spare_cores(
     report = tune(cluster, write_campaign(tmp_path, two_kernels), trials=7)
     assert [kernel["trials"] for kernel in report["kernels"]] == [7, 7]
     assert any(overlaps) == has_spare_cores
+
+
+def test_the_same_machine_code_is_timed_once(cluster, tmp_path):
+    write_template(tmp_path / "templates", "first")
+    write_template(tmp_path / "templates", "second", before="// the same loops")
+    tune(cluster, write_campaign(tmp_path), trials=6, template_path=tmp_path / "templates")
+    trials = {trial["template"]: trial for trial in stored_trials(tmp_path)}
+    first, second = (trials[f"matmul_f32_f32_f32.{flavour}"] for flavour in ("first", "second"))
+    assert first["variant"] != second["variant"]
+    assert first["samples"] == second["samples"] != []
