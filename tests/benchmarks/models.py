@@ -22,7 +22,7 @@ def run(options):
     for name in names:
         try:
             cost, error = _build_and_check(name, options)
-        except (CommandFailed, method.Mismatch) as failure:
+        except (CommandFailed, method.Mismatch, tilewright.InputError) as failure:
             failures += 1
             report.row(name, "FAILED")
             print(str(failure)[-2000:], file=sys.stderr)
