@@ -10,7 +10,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tilewright.compiler import pipeline
-from tilewright.compiler.errors import InputError
+from tilewright.compiler.errors import InputError, ScheduleError
 from tilewright.compiler.frontend import error_at, make_context, parse_module, print_module
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
@@ -19,6 +19,7 @@ from tilewright.compiler.index import ZERO, Index
 from tilewright.compiler.llvm.codegen import CodeGenerator
 from tilewright.compiler.llvm.emit import BufferParameter, Entry, emit_llvm
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
+from tilewright.compiler.passes.linalg_templated import LinalgTemplated
 from tilewright.compiler.passes.plan_workspace import area_bytes_attribute
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.planning import KERNEL_FUNCTION, plan_function
@@ -136,9 +137,11 @@ def compile_text(
     """Run just `passes`, or else the whole pipeline, with default variants, up to `emit`."""
     if passes is not None:
         module = parse_module(source, file)
-        pipeline.run_passes(
-            pipeline.parse_passes(passes, target, template_path, remark), make_context(), module
-        )
+        chosen = pipeline.parse_passes(passes, target, template_path, remark)
+        try:
+            pipeline.run_passes(chosen, make_context(), module)
+        except ScheduleError as error:
+            raise InputError(str(error), file) from error
         return print_module(module)
     if emit not in STAGES:
         raise InputError(f"cannot emit {emit!r} for a CPU; the stages are {', '.join(STAGES)}")
@@ -148,9 +151,18 @@ def compile_text(
     compiler, comment, parts = VariantCompiler(), {"llvm": ";", "asm": "#"}.get(emit, "//"), []
     for kernel in dict.fromkeys(call.kernels[0] for call in calls):
         variant = search_space(kernel, target, template_path).default
+        if not variant.template and kernel.operator == "matmul":
+            _remark_on_missing_template(kernel, target, template_path, remark)
         heading = f"{comment} {json.dumps(kernel.name)}: {variant.point}"
         parts.append(f"{heading}\n{compiler.show(kernel, target, variant, emit)}")
     return ("// -----\n" if emit == "loops" else "\n").join(parts)
+
+
+def _remark_on_missing_template(
+    kernel: Kernel, target: Target, path: Sequence[Path], remark: Callable[[str], None]
+) -> None:
+    templated = LinalgTemplated(tuple(path), target, remark=remark)
+    templated.apply(make_context(), parse_module(kernel.text, f"kernel {kernel.name}"))
 
 
 def _partitioned(

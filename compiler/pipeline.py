@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,6 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.utils.arg_spec import parse_pipeline
-from xdsl.utils.exceptions import ArgSpecParseError
 
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.passes.apply_numerics import ApplyNumerics
@@ -28,9 +28,18 @@ from tilewright.compiler.passes.lower_memref_casts import LowerMemrefCasts
 from tilewright.compiler.passes.partition_kernels import PartitionKernels
 from tilewright.compiler.passes.plan_workspace import PlanWorkspace
 from tilewright.compiler.passes.simplify_shape import SimplifyShape
+from tilewright.compiler.passes.split_reductions import SplitReductions
 from tilewright.compiler.records import Numerics, Target, Variant
 from tilewright.compiler.schedule import schedule_to_json
 from tilewright.compiler.templates.source import TemplateSource
+
+# xDSL's own parser of pipelines is not used, because it cannot read `file-name=x.info`.
+_PASS = r"""\s*([\w-]+)\s*(?:\{((?:"[^"\\]*"|'[^']*'|[^"'{}\\])*)\}\s*)?"""
+_VALUES: dict[type, tuple[str, str]] = {
+    bool: ("true|false|1|0|", "true or false"),
+    int: ("[1-9][0-9]*", "a positive whole number"),
+    str: (".+", "a value"),
+}
 
 
 def function_passes(numerics: Numerics) -> list[ModulePass]:
@@ -42,6 +51,7 @@ def function_passes(numerics: Numerics) -> list[ModulePass]:
         FoldScaleShift(),
         AssignLayouts(),
         FuseElementwise(),  # with the channels last, padding can be folded into convolutions
+        SplitReductions(),
         PartitionKernels(),
         PlanWorkspace(),
     ]
@@ -85,40 +95,35 @@ def parse_passes(
         SimplifyShape(),
         FoldDimensions(),
         DumpShapeInfo(),
-        LinalgTemplated(tuple(map(str, template_path)), target, remark=remark),
+        LinalgTemplated(tuple(template_path), target, remark=remark),
         ApplySchedule(threads=target.threads, vector_bytes=target.vector_bytes),
         LinalgToLoops(),
         *backend_passes(),
     ]
     by_name = {module_pass.name: module_pass for module_pass in known}
-    try:
-        specs = list(parse_pipeline(text))
-    except ArgSpecParseError as error:
-        raise InputError(
-            f"cannot read --passes {text!r}: write it as a,b{{option=value}}"
-        ) from error
+    if not re.fullmatch(rf"({_PASS}(,(?!\s*$)|$))*", text):
+        raise InputError(f"cannot read --passes {text!r}: write it as a,b{{option=value}}")
     passes = []
-    for spec in specs:
-        if spec.name not in by_name:
-            raise InputError(f"there is no pass {spec.name!r}; the passes are {', '.join(by_name)}")
-        default, spec = by_name[spec.name], spec.normalize_parameter_names()
-        options = {name: _option(default, name, values) for name, values in spec.parameters.items()}
-        passes.append(dataclasses.replace(default, **options))
+    for name, settings in re.findall(_PASS, text):
+        if name not in by_name:
+            raise InputError(f"there is no pass {name!r}; the passes are {', '.join(by_name)}")
+        passes.append(_configured(by_name[name], settings))
     return passes
 
 
-def _option(default: ModulePass, name: str, values: Sequence[object]) -> object:
-    kinds = {bool: bool, int: int, str: str, str | None: str}
-    options = {x.name: kinds[x.type] for x in dataclasses.fields(default) if x.type in kinds}
-    if name not in options:
-        offered = ", ".join(option.replace("_", "-") for option in options) or "none"
-        raise InputError(
-            f"{default.name} has no option {name.replace('_', '-')}; its options: {offered}"
-        )
-    if options[name] is bool and not values:
-        return True
-    if len(values) != 1 or not (options[name] is str or type(values[0]) is options[name]):
-        raise InputError(
-            f"{name.replace('_', '-')} of {default.name} takes one {options[name].__name__}"
-        )
-    return options[name](values[0])
+def _configured(default: ModulePass, settings: str) -> ModulePass:
+    """The pass with options such as `flag name=value other='two words'`."""
+    kinds: dict[object, type] = {bool: bool, int: int, str: str, str | None: str}
+    fields = (field for field in dataclasses.fields(default) if field.type in kinds)
+    offered = {field.name.replace("_", "-"): kinds[field.type] for field in fields}
+    options: dict[str, Any] = {}
+    for setting in shlex.split(settings):
+        name, _, text = setting.partition("=")
+        if (kind := offered.get(name.replace("_", "-"))) is None:
+            listed = ", ".join(offered) or "none"
+            raise InputError(f"{default.name} has no option {name}; its options: {listed}")
+        pattern, wanted = _VALUES[kind]
+        if not re.fullmatch(pattern, text, re.DOTALL):
+            raise InputError(f"{name} of {default.name} takes {wanted}, not {text!r}")
+        options[name.replace("-", "_")] = text not in ("false", "0") if kind is bool else kind(text)
+    return dataclasses.replace(default, **options)

@@ -1,10 +1,21 @@
 """How a function's arguments and results relate to the arrays that its caller holds."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, i64
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DictionaryAttr,
+    IntegerAttr,
+    ShapedType,
+    i64,
+)
 from xdsl.ir import Attribute
+
+from tilewright.compiler.index import ONE, Index, Shape, Variable, product, symbol
 
 _DIMS, _TYPE = "tilewright.host_dims", "tilewright.host_type"
 
@@ -39,6 +50,51 @@ def record_regrouping(
     dictionaries = list(old) if isinstance(old, ArrayAttr) else [DictionaryAttr({})] * count
     dictionaries[place] = DictionaryAttr({**dictionaries[place].data, **record})
     function.properties[key] = ArrayAttr(dictionaries)
+
+
+def unfold_symbols(function: func.FuncOp, shapes: Sequence[Shape]) -> list[Shape]:
+    """The present `shapes` in the caller's symbols: an `s0` folded from `?x6` becomes `6*s0`."""
+    origins: dict[Variable, tuple[int, int]] = {}
+    for position, shape in enumerate(shapes):
+        sizes, groups = _grouped_sizes(function, position)
+        for size, group in zip(shape, groups, strict=True):
+            for name in (name for name in size.variables if Index.of(name) == size):
+                # The finest split of a symbol can express all the others.
+                origins[name] = max(origins.get(name, (0, 0)), _make_up(sizes, group))
+    fresh = (Index.of(symbol(number)) for number in itertools.count())
+    values = {
+        name: product(itertools.islice(fresh, dynamic)) * factor
+        for name, (dynamic, factor) in origins.items()
+    }
+    return [tuple(size.substitute(values) for size in shape) for shape in shapes]
+
+
+def unfold_shape(function: func.FuncOp, position: int, shape: Shape) -> Shape:
+    """The caller's shape, from the present one in the caller's symbols."""
+    sizes, groups = _grouped_sizes(function, position)
+    unfolded = list(map(Index.of, sizes))
+    for size, group in zip(shape, groups, strict=True):
+        if dynamic := [dim for dim in group if sizes[dim] == DYNAMIC_INDEX]:
+            rest = size // _make_up(sizes, group)[1]
+            names = sorted(rest.variables, key=lambda name: int(name.name[1:]))
+            for dim in dynamic[:-1]:
+                unfolded[dim] = Index.of(names.pop(0)) if len(names) > 1 else ONE
+                rest = rest.exact_quotient(unfolded[dim]) or rest // unfolded[dim]
+            unfolded[dynamic[-1]] = rest
+    return tuple(unfolded)
+
+
+def _grouped_sizes(function: func.FuncOp, position: int) -> tuple[Sequence[int], list[list[int]]]:
+    """The sizes in the caller's type, and the group of them that each present dimension holds."""
+    kind, groups = host_type(function, position), host_dims(function, position)
+    sizes = kind.get_shape() if isinstance(kind, ShapedType) else ()
+    return sizes, [[dim] for dim in range(len(sizes))] if groups is None else groups
+
+
+def _make_up(sizes: Sequence[int], group: Sequence[int]) -> tuple[int, int]:
+    """How many of the group's sizes are dynamic, and the product of the others."""
+    static = [sizes[dim] for dim in group if sizes[dim] != DYNAMIC_INDEX]
+    return len(group) - len(static), math.prod(static)
 
 
 def _attributes(function: func.FuncOp, position: int) -> Mapping[str, Attribute]:

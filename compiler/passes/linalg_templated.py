@@ -1,34 +1,49 @@
 """`linalg-templated`: gives contractions the template functions that will implement them."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeGuard
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from tilewright.compiler.dialects.linalg import StructuredOp, TemplateOp
 from tilewright.compiler.frontend import dtype_of, error_at
 from tilewright.compiler.graph import signature
-from tilewright.compiler.graph.contraction import contraction_of
+from tilewright.compiler.graph.contraction import Contraction, contraction_of
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.rows import kernel_stages
+from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.llvm.targets import resolve_target
 from tilewright.compiler.records import KnobValue, Target
 from tilewright.compiler.templates.files import built_in_folder, find_templates
-from tilewright.compiler.templates.forms import Signature, form_of_op, signatures_of_stage
+from tilewright.compiler.templates.forms import FORM, Signature, form_of_op, signatures_of_stage
 from tilewright.compiler.templates.source import TemplateSource, surroundings
 
-Sizes = tuple[int | None, ...]
+
+@dataclass(frozen=True)
+class _Site:
+    """An op that could have a template. In a kernel, it is seen with what was fused into it."""
+
+    op: StructuredOp
+    signatures: Sequence[Signature]  # the closest first
+    fused: tuple[Stage, Contraction] | None = None
+
+    def sizes(self, source: TemplateSource) -> tuple[int | None, ...]:
+        if self.fused:
+            return source.sizes(*self.fused)
+        a, _, c = (signature.type_shape(operand.type) for operand in self.op.operands)
+        return *c[-2:], a[-1]
 
 
 def _to_stderr(remark: str) -> None:
-    print(remark, file=sys.stderr)
+    print(f"remark: {remark}", file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,7 @@ class LinalgTemplated(ModulePass):
 
     name = "linalg-templated"
 
-    path: tuple[str, ...] = ()
+    path: tuple[Path, ...] = ()
     target: Target | None = None
     chosen: TemplateSource | None = None
     knobs: Mapping[str, KnobValue] = field(default_factory=dict)
@@ -50,49 +65,44 @@ class LinalgTemplated(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = self.target or resolve_target("cpu")
         for function in signature.functions(op):
-            for contraction, signatures, sizes in list(_contractions(function)):
-                if found := self._find(contraction, signatures):
+            strict = signature.STRICT in function.attributes
+            for site in list(_sites(function)):
+                if found := self._find(site):
                     source, wanted = found
-                    strict = signature.STRICT in function.attributes
-                    values = surroundings(wanted, target, sizes, strict=strict)
-                    knobs = self.knobs or _first_legal(source, values, contraction)
-                    _attach(op, contraction, source.function(wanted, {**values, **knobs}))
+                    values = surroundings(wanted, target, site.sizes(source), strict=strict)
+                    knobs = self.knobs or _first_legal(source, values, site.op)
+                    _attach(op, site.op, source.function(wanted, {**values, **knobs}))
 
-    def _find(
-        self, op: StructuredOp, signatures: list[Signature]
-    ) -> tuple[TemplateSource, Signature] | None:
+    def _find(self, site: _Site) -> tuple[TemplateSource, Signature] | None:
+        closest = site.signatures[0]
         if self.chosen:
             stem = self.chosen.template.name.partition(".")[0]
-            return self.chosen, next((x for x in signatures if x.stem == stem), signatures[0])
-        folders = [*map(Path, self.path), built_in_folder()]
-        for wanted in signatures:
-            for file in find_templates(wanted.stem, folders)[:1]:
-                return TemplateSource(file.template, file.paths), wanted
-        self.remark(
-            str(error_at(op, f"remark: no template {signatures[0].stem}.mlir on the template path"))
-        )
+            return self.chosen, next((x for x in site.signatures if x.stem == stem), closest)
+        for folders in (self.path, [built_in_folder()]):
+            for wanted in site.signatures:
+                for file in find_templates(wanted.stem, folders):
+                    return TemplateSource(file.template, file.paths), wanted
+        message = f"no template {closest.stem}.mlir on the template path, so the op stays"
+        self.remark(str(error_at(site.op, message)))
         return None
 
 
-def _contractions(function: func.FuncOp) -> Iterator[tuple[StructuredOp, list[Signature], Sizes]]:
-    """Each op that has no template yet, with the signatures that fit it and its m, n and k."""
+def _sites(function: func.FuncOp) -> Iterator[_Site]:
+    if FORM in function.attributes:
+        return  # a template may itself use linalg.matmul
     if signature.KERNEL in function.attributes and signature.OPAQUE not in function.attributes:
         for stage in kernel_stages(read_graph(function)).stages:
             op, view = stage.nests[0].op, contraction_of(stage)
-            if view and isinstance(op, StructuredOp) and not isinstance(op, TemplateOp):
-                yield op, signatures_of_stage(stage, view), view.static_sizes
+            if view and _has_no_template(op):
+                yield _Site(op, signatures_of_stage(stage, view), (stage, view))
         return
     for op in function.walk():
-        if (
-            isinstance(op, StructuredOp)
-            and not isinstance(op, TemplateOp)
-            and (form := form_of_op(op))
-        ):
-            loops = (*op.maps[2].results[-2:], op.maps[0].results[-1])
-            sizes = tuple(
-                op.static_extents[x.position] for x in loops if isinstance(x, AffineDimExpr)
-            )
-            yield op, [Signature(form, tuple(dtype_of(x.type) for x in op.operands))], sizes
+        if _has_no_template(op) and (form := form_of_op(op)):
+            yield _Site(op, [Signature(form, tuple(dtype_of(x.type) for x in op.operands))])
+
+
+def _has_no_template(op: Operation | None) -> TypeGuard[StructuredOp]:
+    return isinstance(op, StructuredOp) and not isinstance(op, TemplateOp)
 
 
 def _first_legal(
@@ -111,5 +121,5 @@ def _attach(module: ModuleOp, op: StructuredOp, template: func.FuncOp) -> None:
     clone.sym_name, clone.sym_visibility = StringAttr(name), StringAttr("private")
     module.body.block.add_op(clone)
     templated = TemplateOp(op.inputs, op.outputs, op.body.clone(), op.maps, op.iterators, name)
-    templated.location = op.location
+    templated.location, templated.attributes = op.location, dict(op.attributes)
     Rewriter.replace_op(op, templated)

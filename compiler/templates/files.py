@@ -17,6 +17,10 @@ class TemplateFile:
     template: Template
     paths: dict[str, str]  # for messages: where the file and each of its includes were found
 
+    @property
+    def is_built_in(self) -> bool:
+        return Path(self.paths[self.template.name]).parent == built_in_folder()
+
 
 def built_in_folder() -> Path:
     return Path(str(resources.files("tilewright.configs"))) / "templates"

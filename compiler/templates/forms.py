@@ -9,9 +9,11 @@ from xdsl.ir.affine import AffineDimExpr
 
 from tilewright.compiler.dialects.linalg import StructuredOp
 from tilewright.compiler.errors import InputError
+from tilewright.compiler.frontend import error_at
 from tilewright.compiler.graph.contraction import Contraction
 from tilewright.compiler.graph.expr import Apply, Expr, variables
 from tilewright.compiler.graph.stage import Stage
+from tilewright.compiler.index import Variable
 
 FORM = "tilewright.form"  # on a cloned template: the op that it implements
 _SIGNED_WIDENINGS = ("arith.extf", "arith.extsi")
@@ -45,8 +47,32 @@ class Signature:
         return "_".join([self.form.name, *self.dtypes])
 
 
+@dataclass(frozen=True)
+class MatrixAxes:
+    """A contraction's loops, grouped as the dimensions of a whole-op template's operands."""
+
+    batch: tuple[Variable, ...]
+    m: tuple[Variable, ...]
+    n: tuple[Variable, ...]
+    k: tuple[Variable, ...]
+
+
+def matrix_axes(stage: Stage, view: Contraction) -> MatrixAxes:
+    in_a, in_b = variables(view.a), variables(view.b)
+    return MatrixAxes(
+        batch=tuple(loop for loop in stage.loops if loop in in_a and loop in in_b),
+        m=tuple(loop for loop in stage.loops if loop not in in_b),
+        n=tuple(loop for loop in stage.loops if loop in in_b and loop not in in_a),
+        k=stage.reductions,
+    )
+
+
 def form_of_template(template: func.FuncOp) -> Form:
-    return next(form for form in FORMS if template.attributes.get(FORM) == StringAttr(form.name))
+    for form in FORMS:
+        if template.attributes.get(FORM) == StringAttr(form.name):
+            return form
+    names = ", ".join(form.name for form in FORMS)
+    raise error_at(template, f'a template in a module needs {FORM} = "<op>", one of {names}')
 
 
 def form_of_op(op: StructuredOp) -> Form | None:
@@ -81,8 +107,7 @@ def signatures_of_stage(stage: Stage, view: Contraction) -> list[Signature]:
 
     Fusion hides the op that the user wrote: it folds transposes and casts, and merges batches.
     """
-    in_a, in_b = variables(view.a) | {view.m}, variables(view.b)
-    batch_rank = min(2, sum((loop in in_a) == (loop in in_b) for loop in stage.loops))
+    batch_rank = min(2, len(matrix_axes(stage, view).batch))
     is_transposed = view.is_dense_along("B", view.k)
     forms = [
         form
@@ -107,28 +132,24 @@ def operand_as(value: Expr, dtype: str) -> Expr:
 
 
 def _unwidened(value: Expr) -> Expr:
-    return (
-        value.operands[0] if isinstance(value, Apply) and value.op in _SIGNED_WIDENINGS else value
-    )
+    if isinstance(value, Apply) and value.op in _SIGNED_WIDENINGS:
+        return value.operands[0]
+    return value
 
 
 def _multiplies_and_adds(op: StructuredOp) -> bool:
     block = op.body.block
     assert block.last_op is not None
-    total = block.last_op.operands[0].owner
-    if not isinstance(total, Operation) or total.name not in ("arith.addf", "arith.addi"):
+    *factors, running = block.args
+    terms = _operands_of(block.last_op.operands[0], "arith.addf", "arith.addi")
+    products = [term for term in terms if term is not running]
+    if len(products) != 1:
         return False
-    terms = [term.owner for term in total.operands if term is not block.args[2]]
-    if len(terms) != 1 or getattr(terms[0], "name", "") not in ("arith.mulf", "arith.muli"):
-        return False
-    assert isinstance(terms[0], Operation)
-    return set(map(_before_widening, terms[0].operands)) == set(block.args[:2])
+    widened = _operands_of(products[0], "arith.mulf", "arith.muli")
+    return {(_operands_of(x, *_SIGNED_WIDENINGS) or [x])[0] for x in widened} == set(factors)
 
 
-def _before_widening(value: SSAValue) -> SSAValue:
+def _operands_of(value: SSAValue, *names: str) -> list[SSAValue]:
+    """What the value was computed from, if that was by an op with one of these names."""
     owner = value.owner
-    return (
-        owner.operands[0]
-        if isinstance(owner, Operation) and owner.name in _SIGNED_WIDENINGS
-        else value
-    )
+    return list(owner.operands) if isinstance(owner, Operation) and owner.name in names else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, MemRefType, VectorType
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from tilewright.compiler.dialects.tilewright import ReadOp, WriteOp
 from tilewright.compiler.frontend import dtype_of, error_at
@@ -37,7 +37,8 @@ class TileTemplate:
         sizes = list(shape.iter_values()) if isinstance(shape, DenseArrayBase) else []
         if len(sizes) != 2 or min(sizes) < 1:
             raise error_at(function, f"write {TILE} = array<i64: ROWS, COLUMNS>")
-        names, reads = dict(zip(function.args, "ABC", strict=False)), dict[str, Read]()
+        names = dict[SSAValue, str](zip(function.args, "ABC", strict=False))
+        reads: dict[str, Read] = {}
         for op in function.walk():
             if isinstance(op, ReadOp) and op.source in names:
                 kind = op.results[0].type
@@ -57,22 +58,11 @@ def width_of(kind: Attribute) -> int:
 
 
 def check_interface(function: func.FuncOp, signature: Signature) -> None:
-    rank = 2 if TILE in function.attributes else 2 + signature.form.batch_rank
-    types = [argument.type for argument in function.args]
-    arrays, sizes = types[:3], types[3:]
-    fits = (
-        [dtype_of(x) for x in arrays if isinstance(x, MemRefType) and x.get_num_dims() == rank]
-        == list(signature.dtypes)
-        and sizes in ([IndexType()] * (rank + 1), [] if TILE not in function.attributes else None)
-        and not function.function_type.outputs.data
-    )
-    if not fits:
-        wanted = [f"memref<{'?x' * rank}{dtype}>" for dtype in signature.dtypes] + ["index"] * (
-            rank + 1
-        )
-        raise error_at(function, f"the template must take ({', '.join(wanted)}) and return nothing")
+    _check_arguments(function, signature)
     if len(function.body.blocks) != 1:
-        raise error_at(function, "the template must be one block: use scf for loops and branches")
+        raise error_at(
+            function, "the template needs a body of one block: use scf for loops and branches"
+        )
     for op in function.walk():
         if op.name in ("func.call", "memref.get_global"):
             raise error_at(op, "only a template's first function is used, so it must stand alone")
@@ -84,6 +74,19 @@ def check_interface(function: func.FuncOp, signature: Signature) -> None:
             )
     if TILE in function.attributes:
         TileTemplate.of(function)
+
+
+def _check_arguments(function: func.FuncOp, signature: Signature) -> None:
+    is_tile = TILE in function.attributes
+    rank = 2 if is_tile else 2 + signature.form.batch_rank
+    types = function.function_type.inputs.data
+    arrays = [x for x in types[:3] if isinstance(x, MemRefType) and x.get_num_dims() == rank]
+    sizes_fit = types[3:] == (IndexType(),) * (rank + 1) or not (is_tile or types[3:])
+    arrays_fit = tuple(str(x.element_type) for x in arrays) == signature.dtypes
+    if not arrays_fit or not sizes_fit or function.function_type.outputs.data:
+        memrefs = [f"memref<{'?x' * rank}{dtype}>" for dtype in signature.dtypes]
+        wanted = ", ".join([*memrefs, *["index"] * (rank + 1)])
+        raise error_at(function, f"the template must take ({wanted}) and return nothing")
 
 
 def _check_tile_op(function: func.FuncOp, op: Operation) -> None:

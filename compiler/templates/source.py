@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import jinja2
+from jinja2.environment import TemplateExpression
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -18,13 +19,17 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend import line_of, parse_module
+from tilewright.compiler.graph.contraction import Contraction
+from tilewright.compiler.graph.nest import volume
+from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.records import KnobValue, Target, Template
-from tilewright.compiler.templates.forms import FORM, Signature
+from tilewright.compiler.templates.forms import FORM, Signature, matrix_axes
 from tilewright.compiler.templates.interface import TILE, check_interface
 
 Values = Mapping[str, object]
 
-_DIRECTIVE = re.compile(r"\s*//\s*@(\w+)\s*(.*?)\s*")
+_VARIABLES = ("a_type", "b_type", "c_type", "m", "n", "k", "lanes", "registers", "strict")
+_DIRECTIVE = re.compile(r"\s*//\s*@(knob|require)\b\s*(.*?)\s*")
 _KNOB = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.+)")
 _TILE_SHAPE = re.compile(re.escape(TILE) + r"\s*=\s*array<i64:\s*(\d+)\s*,\s*(\d+)")
 # Ends each line of the template as it is rendered, so that errors can name the line typed.
@@ -49,13 +54,13 @@ class TemplateSource:
         self._sources = {template.name: template.source, **dict(template.includes)}
         self._paths = {template.name: f"{template.name}.mlir", **(paths or {})}
         self._jinja = ImmutableSandboxedEnvironment(
-            loader=jinja2.FunctionLoader(lambda name: (self._sources[name], name, None)),
+            loader=jinja2.FunctionLoader(self._load),
             undefined=jinja2.StrictUndefined,
             extensions=[_LineOrigins],
             keep_trailing_newline=True,
         )
         self.knobs: dict[str, tuple[KnobValue, ...]] = {}  # each with its default first
-        self._constraints: list[tuple[str, jinja2.environment.TemplateExpression, str, int]] = []
+        self._constraints: list[tuple[str, TemplateExpression, str, int]] = []
         self._functions: dict[str, func.FuncOp] = {}
         for name, source in self._sources.items():
             for number, line in enumerate(source.splitlines(), 1):
@@ -67,11 +72,23 @@ class TemplateSource:
         for values in itertools.product(*self.knobs.values()):
             yield dict(zip(self.knobs, values, strict=True))
 
+    def sizes(self, stage: Stage, view: Contraction) -> tuple[int | None, ...]:
+        """The template's m, n and k. A whole op has all that a tile template is looped over."""
+        if any(TILE in source for source in self._sources.values()):
+            return view.static_sizes
+        axes = matrix_axes(stage, view)
+        return tuple(volume(loops).constant for loops in (axes.m, axes.n, axes.k))
+
     def violation(self, values: Values) -> str | None:
         for text, holds, name, line in self._constraints:
             with self._reporting(name, line):
-                if not holds(**values):
-                    return f"{self.template.name} requires {text}"
+                try:
+                    if not holds(**values):
+                        return f"{self.template.name} requires {text}"
+                except TypeError:
+                    if None not in values.values():
+                        raise
+                    return f"{self.template.name} requires {text}, but a size is dynamic"
         return None
 
     def tile_shape(self, values: Values) -> tuple[int, int] | None:
@@ -89,20 +106,30 @@ class TemplateSource:
         function.attributes[FORM] = StringAttr(signature.form.name)
         return function
 
+    def _load(self, name: str) -> tuple[str, str, None]:
+        if name not in self._sources:
+            raise jinja2.TemplateNotFound(name, f"to include {name}, write its name out in quotes")
+        return self._sources[name], name, None
+
     def _declare(self, kind: str, text: str, name: str, line: int) -> None:
         if kind == "require":
             with self._reporting(name, line):
                 holds = self._jinja.compile_expression(text, undefined_to_none=False)
             self._constraints.append((text, holds, name, line))
-        elif kind == "knob":
-            knob = _KNOB.fullmatch(text)
-            words = [word.strip() for word in knob[2].split(",")] if knob else [""]
-            if not knob or not all(re.fullmatch(r"-?\d+|[A-Za-z_]\w*", word) for word in words):
-                raise self._error(
-                    "write a knob as `// @knob name = 4, 1, 2`, default first", name, line
-                )
-            are_numbers = all(word.lstrip("-").isdigit() for word in words)
-            self.knobs[knob[1]] = tuple(dict.fromkeys(map(int, words) if are_numbers else words))
+            return
+        knob = _KNOB.fullmatch(text)
+        words = [word.strip() for word in knob[2].split(",")] if knob else []
+        if not knob or not all(re.fullmatch(r"-?\d+|[A-Za-z_]\w*", word) for word in words):
+            raise self._error(
+                "write a knob as `// @knob name = 4, 1, 2`, default first", name, line
+            )
+        if knob[1] in _VARIABLES or (knob[1] in self.knobs and name == self.template.name):
+            raise self._error(f"the name {knob[1]} is taken: give this knob another", name, line)
+        are_numbers = all(word.lstrip("-").isdigit() for word in words)
+        # The including file is read first, so it can narrow the knobs of what it includes.
+        self.knobs.setdefault(
+            knob[1], tuple(dict.fromkeys(map(int, words) if are_numbers else words))
+        )
 
     def _render(self, values: Values) -> str:
         with self._reporting(self.template.name, None):
@@ -111,7 +138,7 @@ class TemplateSource:
     def _parse(self, lines: list[str]) -> func.FuncOp:
         def origin(line: int | None) -> tuple[str, int]:
             found = (match for text in lines[(line or 1) - 1 :] if (match := _ORIGIN.search(text)))
-            last = self.template.name, len(self.template.source.splitlines())
+            last = self.template.name, len(self.template.source.splitlines()) or 1
             return next(((match[1], int(match[2])) for match in found), last)
 
         try:
@@ -138,13 +165,7 @@ class TemplateSource:
             raise self._error(
                 str(error.message), error.name or name, line or error.lineno
             ) from error
-        except (
-            jinja2.TemplateError,
-            ArithmeticError,
-            TypeError,
-            KeyError,
-            RecursionError,
-        ) as error:
+        except Exception as error:  # the user's expressions can fail in any way
             frames = [
                 x for x in traceback.extract_tb(error.__traceback__) if x.filename in self._sources
             ]
@@ -159,10 +180,6 @@ def surroundings(
     signature: Signature, target: Target, sizes: Iterable[int | None], *, strict: bool
 ) -> dict[str, object]:
     """What a template's text and constraints may use besides its knobs."""
-    return {
-        **dict(zip(("a_type", "b_type", "c_type"), signature.dtypes, strict=True)),
-        **dict(zip("mnk", sizes, strict=True)),
-        "lanes": target.vector_bytes // byte_width(signature.dtypes[2]),
-        "registers": target.vector_registers,
-        "strict": strict,
-    }
+    lanes = target.vector_bytes // byte_width(signature.dtypes[2])
+    values = (*signature.dtypes, *sizes, lanes, target.vector_registers, strict)
+    return dict(zip(_VARIABLES, values, strict=True))
