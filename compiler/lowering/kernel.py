@@ -38,7 +38,11 @@ class KernelLayout:
         vector_bytes: int,
     ) -> None:
         self._kernel, self._memory, self._vector_bytes = kernel, memory, vector_bytes
-        self._templates = [templates.get(stage.nests[0].template or "") for stage in kernel.stages]
+        # A matmul with a single result is no contraction, so the op's own body runs it.
+        self._templates = [
+            templates.get(stage.nests[0].template or "") if contraction_of(stage) else None
+            for stage in kernel.stages
+        ]
         self.statements = Statements(kernel.row_rank)
         self.run: list[Node] = []
         self.prepare: list[Node] = []
@@ -61,8 +65,6 @@ class KernelLayout:
     def _plan(self, number: int, schedule: Schedule) -> LoopPlan:
         stage, tile = self._kernel.stages[number], self._tile_template(number)
         steps = [step for step in schedule if step.stage == number]
-        if self._templates[number] and not contraction_of(stage):
-            raise ScheduleError("a template can only implement a sum of products of two arrays")
         if self._templates[number] and not tile:
             if steps:
                 raise ScheduleError(f"{steps[0]}: a whole-op template has its own loops")

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from tilewright.compiler.emitter import INDEX, Emitter
+from tilewright.compiler.errors import ScheduleError
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.rows import KernelStages, kernel_stages
@@ -23,7 +24,7 @@ from tilewright.compiler.lowering.vectors import Vectors
 from tilewright.compiler.passes.plan_workspace import area_bytes_attribute
 from tilewright.compiler.polyhedral.ast import Occurrence, generate_loops
 from tilewright.compiler.polyhedral.tree import Dependence, Node, TileSchedule
-from tilewright.compiler.schedule import schedule_from_json
+from tilewright.compiler.schedule import Schedule, schedule_from_json
 from tilewright.compiler.shape_info import runtime_variables
 
 
@@ -53,7 +54,7 @@ class ApplySchedule(ModulePass):
             graph = kernel.graph
             memory.places |= {x: Place(place) for place, x in enumerate(graph.arguments)}
             memory.places |= dict(zip(graph.results, map(Place, graph.written), strict=True))
-            schedule = schedule_from_json(json.loads(self.steps))
+            schedule = self._schedule()
             layout = KernelLayout(kernel, schedule, templates, memory, self.vector_bytes)
             writer = _FunctionWriter(ctx, function, kernel, layout, memory)
             if layout.prepare:
@@ -69,6 +70,24 @@ class ApplySchedule(ModulePass):
             used = {stage.nests[0].template for stage in kernel.stages}
             for template in (x for symbol_name, x in templates.items() if symbol_name in used):
                 op.body.block.detach_op(template)
+            _hand_over_to_launcher(op, function)
+
+    def _schedule(self) -> Schedule:
+        try:
+            return schedule_from_json(map(dict, json.loads(self.steps)))
+        except ScheduleError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise ScheduleError(f"the steps must be a JSON list of objects: {error}") from error
+
+
+def _hand_over_to_launcher(module: ModuleOp, kernel: func.FuncOp) -> None:
+    """Only a launcher can pass the new arguments, so it takes the place of the kernel's callers."""
+    kernel.sym_visibility = None
+    for function in signature.functions(module):
+        calls = (op for op in function.body.ops if isinstance(op, func.CallOp))
+        if any(call.callee.root_reference == kernel.sym_name for call in calls):
+            module.body.block.detach_op(function)
 
 
 class _FunctionWriter:

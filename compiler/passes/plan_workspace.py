@@ -1,4 +1,4 @@
-"""`plan-workspace`: gives every buffer between kernels a fixed place, so that calls allocate nothing."""
+"""`plan-workspace`: gives every buffer between kernels a place, so calls allocate nothing."""
 
 import itertools
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from tilewright.compiler.frontend import dtype_of
+from tilewright.compiler.frontend import dtype_of, error_at
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.reader import Reader
 from tilewright.compiler.index import ZERO, Index
@@ -35,6 +35,8 @@ class PlanWorkspace(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in signature.public_functions(op):
+            if signature.SHAPES not in function.attributes or function.function_type.outputs.data:
+                raise error_at(function, f"run partition-kernels before {self.name}")
             _plan(function)
 
 
@@ -45,7 +47,7 @@ class _Area:
         self._free: list[int] = []
 
     def take(self, buffer: SSAValue, size: Index) -> None:
-        """Use the slot freed last, which is likely still in cache, unless sizes cannot be compared."""
+        """Use the slot freed last, which is likely still in cache, if its size is comparable."""
         for slot in reversed(self._free):
             is_larger = (size - self.sizes[slot]).is_non_negative
             if is_larger or (self.sizes[slot] - size).is_non_negative:
