@@ -1,6 +1,6 @@
 """Emits a tile's prefetches, inside the template's loop, where they hide behind arithmetic."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tilewright.compiler.dialects.tilewright import PrefetchOp
@@ -14,6 +14,7 @@ from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan
 
 _INTO_L1, _INTO_L2 = 3, 2
+_MOST_LINES_PER_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -56,33 +57,37 @@ class Prefetcher:
                         self._fetch(node, address + stride * step.distance, _INTO_L1)
 
     def next_block(self, origin: Coordinates, k: Index, length: Index) -> None:
-        """Along m or n: the tiles that share a block of the operand each fetch part of the next."""
+        """Along m or n: the tiles that share a block of an operand each fetch part of the next."""
         for step in self.plan.prefetches:
-            own = self.view.own_axis(step.operand)
-            if step.operand == "C" or step.axis != own.name:
+            own, operand = self.view.own_axis(step.operand), step.operand
+            if operand == "C" or step.axis != own.name:
                 continue
-            is_repacked = step.operand in self.packed and self.plan.pack_depth(step.operand) > 0
-            value = self.sources[step.operand] if is_repacked else self.packed.get(step.operand)
-            for node in loads(value or self.sources[step.operand])[:1]:
-                line, block = CACHE_LINE // byte_width(node.dtype), step.distance
-                visit, visits = self._visit(origin, own.name, block)
-                lines = -(-block // line)
-                # With tiles to spare, each takes only a part of k, and memory is asked evenly.
-                parts = 1 << max(0, ((visits.constant or 0) // lines).bit_length() - 1)
-                row = (visit // lines % parts * length + k) // parts
-                column = visit % lines * line
-                if node.address.stride(self.view.k) == ONE:
-                    row, column = self._along_rows(visit, k, length, line, block, parts)
-                start = origin[own] - origin[own] % block + block
-                at = {**origin, own: start + column, self.view.k: origin[self.view.k] + row}
-                self._fetch(node, node.address.substitute(at), _INTO_L2)
+            is_packed_whole = operand in self.packed and not self.plan.pack_depth(operand)
+            start = origin[own] - origin[own] % step.distance + step.distance
+            for node in loads(self.packed[operand] if is_packed_whole else self.sources[operand])[
+                :1
+            ]:
+                for row, column in self._share(node, origin, own.name, step.distance, k, length):
+                    at = {**origin, own: start + column, self.view.k: origin[self.view.k] + row}
+                    self._fetch(node, node.address.substitute(at), _INTO_L2)
 
-    def _along_rows(
-        self, visit: Index, k: Index, length: Index, line: int, block: int, parts: int
-    ) -> tuple[Index, Index]:
-        """For an operand that is dense along k: each tile takes whole rows of it."""
-        rows = max(1, line // parts)
-        return k // rows * rows, (visit * rows + k % rows) % block
+    def _share(
+        self, node: Load, origin: Coordinates, axis: str, block: int, k: Index, length: Index
+    ) -> Iterator[tuple[Index, Index]]:
+        """Places in the next block, along k and across it, for this tile to fetch at step `k`."""
+        line = CACHE_LINE // byte_width(node.dtype)
+        lines = -(-block // line)
+        visit, visits = self._visit(origin, axis, block)
+        known = visits.constant or lines
+        # Few tiles take several lines at each step. Many take a part of k each, to ask evenly.
+        each = min(-(-lines // known), _MOST_LINES_PER_STEP)
+        parts = 1 << max(0, (known // lines).bit_length() - 1)
+        for turn in (visit * each + number for number in range(each)):
+            if node.address.stride(self.view.k) == ONE:
+                rows = max(1, line // parts)
+                yield k // rows * rows, turn % -(-block // rows) * rows + k % rows
+            else:
+                yield (turn // lines % parts * length + k) // parts, turn % lines * line
 
     def _visit(self, origin: Coordinates, axis: str, block: int) -> tuple[Index, Index]:
         """This tile's number among those inside the loop over blocks, and how many they are."""

@@ -14,6 +14,7 @@ from tilewright.compiler.index import Variable
 from tilewright.compiler.records import Kernel, KnobValue, Point, Target, Variant
 from tilewright.compiler.schedule import Step
 from tilewright.compiler.space import Family, Knobs, Space
+from tilewright.compiler.spaces import estimates
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
 from tilewright.compiler.spaces.loops import SHARINGS, LoopStage
 from tilewright.compiler.spaces.problem import Problem
@@ -106,7 +107,7 @@ def _loop_family(problem: Problem) -> Family:
         return _family(
             problem,
             "loops",
-            rows.choices(),
+            rows.choices,
             list(rows.guesses(None)),
             functools.partial(rows.steps, None),
         )
@@ -186,17 +187,23 @@ class _TemplateFamily:
 
         stages = {n: ContractionStage(problem, n, TileTemplate.of(probe)) for n in self._numbers}
         by_tile = {self._tile(knobs): knobs for knobs in reversed(legal)}
-        cycles = {tile: sum(stage.cycles(tile) for stage in stages.values()) for tile in by_tile}
+        cycles = {
+            tile: sum(estimates.cycles(stage, tile) for stage in stages.values())
+            for tile in by_tile
+        }
         tiles = sorted(cycles, key=cycles.__getitem__)[:_TILES_TO_START_FROM]
         schedules = stages[0] if len(problem.stages.stages) == 1 else RowSchedules(problem, stages)
-        choices = schedules.choices()
+        choices = schedules.choices
         if taken := set(choices) & set(source.knobs):
             raise InputError(
                 f"the schedule has a knob called {min(taken)}: rename this one", self._file
             )
-        guesses = (
-            [{**by_tile[tile], **guess} for guess in schedules.guesses(tile)] for tile in tiles
+        guess = (
+            functools.partial(estimates.guesses, stages[0])
+            if isinstance(schedules, ContractionStage)
+            else schedules.guesses
         )
+        guesses = ([{**by_tile[tile], **knobs} for knobs in guess(tile)] for tile in tiles)
         starts = [x for rank in itertools.zip_longest(*guesses) for x in rank if x]
         return cycles[tiles[0]], _family(
             problem,

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from tilewright.compiler.records import KnobValue
 from tilewright.compiler.schedule import AT_BIND, Fuse, Pack, Reorder, Step, Tile
 from tilewright.compiler.space import Knobs
+from tilewright.compiler.spaces import estimates
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
 from tilewright.compiler.spaces.loops import SHARINGS, LoopStage, share_out
 from tilewright.compiler.spaces.problem import Problem, balance, ceil_div
@@ -20,6 +22,7 @@ class RowSchedules:
     problem: Problem
     contractions: Mapping[int, ContractionStage]  # the stages that have a tile template
 
+    @cached_property
     def choices(self) -> dict[str, tuple[KnobValue, ...]]:
         rank, stages = self.problem.stages.row_rank, self.problem.stages.stages
         rows = self.problem.length(stages[0].loops[rank - 1]) if rank else 1
@@ -45,7 +48,7 @@ class RowSchedules:
         threads = problem.target.threads if problem.is_worth_threads else 1
         fitting = [
             size
-            for size in map(int, self.choices()["row_block"])
+            for size in map(int, self.choices["row_block"])
             if size * row_bytes <= room
             and balance(math.prod(self._counts(self._block(tile, size))), threads) > 0.8
         ]
@@ -88,7 +91,7 @@ class RowSchedules:
         steps: list[Step] = []
         for number in range(len(self.problem.stages.stages)):
             if tile and (contraction := self.contractions.get(number)):
-                steps += contraction.steps(tile, next(contraction.guesses(tile)))
+                steps += contraction.steps(tile, next(estimates.guesses(contraction, tile)))
             elif number not in skipped:
                 loops = LoopStage(self.problem, number)
                 steps += loops.whole_steps(next(iter(loops.vector_axes()), None), vectors, 1, chunk)

@@ -7,7 +7,7 @@
 // @knob rows = 4, 1, 2, 3, 5, 6, 7, 8
 // @knob columns = 4, 2, 3, 6, 8
 // @require rows * columns + [rows, columns] | min + 1 <= registers
-// @require m is none or rows <= m
+// @require rows >= 4 if m is none else rows <= m
 // @require not strict or c_type.startswith("i")
 {% set is_integer = c_type.startswith("i") %}
 {% set step = 2 * lanes if is_integer else lanes %}

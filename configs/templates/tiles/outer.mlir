@@ -1,12 +1,13 @@
 // Outer products: each step broadcasts one element of A for each row, and multiplies it by a few
 // vectors of B. The whole tile of C stays in registers, and each sum keeps its order.
+// A dynamic m needs a tile that also serves more rows than it was tuned for.
 //
 // @knob rows = 4, 1, 2, 3, 5, 6, 7, 8, 9, 10, 12, 14
 // @knob vectors = 2, 1, 3, 4, 6, 8, 16
 // @knob unroll = 4, 1, 2
 // @require rows * vectors + [rows, vectors] | min + 1 <= registers
 // @require k is none or unroll == 1 or k >= 16
-// @require m is none or rows <= m
+// @require rows >= 4 if m is none else rows <= m
 // @require n is none or (vectors - 1) * lanes < n
 {% set vector = "vector<%dx%s>" | format(lanes, c_type) %}
 {% set A, B, C = "memref<?x?x" ~ a_type ~ ">", "memref<?x?x" ~ b_type ~ ">", "memref<?x?x" ~ c_type ~ ">" %}

@@ -62,17 +62,15 @@ static inline int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, 
 
 static inline double larger(double a, double b) { return a > b ? a : b; }
 
-/* The row of `tuned` at the least logarithmic distance from `sizes`; on a tie, the first. */
+/* The row of `tuned` at the least distance from `sizes`; on a tie, the first. Not by ratio: what
+   suits one row suits seven, as both wait for memory, and what suits 32 does not. */
 static inline int nearest(const int64_t *sizes, int symbols, const int64_t *tuned, int rows) {
   int best = 0;
-  double least = 0;
+  int64_t least = 0;
   for (int row = 0; row < rows; row++) {
-    double ratio = 1;
-    for (int i = 0; i < symbols; i++) {
-      double a = larger(sizes[i], 1), b = larger(tuned[row * symbols + i], 1);
-      ratio *= larger(a / b, b / a);
-    }
-    if (row == 0 || ratio < least * (1 - 1e-12)) best = row, least = ratio;
+    int64_t distance = 0;
+    for (int i = 0; i < symbols; i++) distance += llabs(sizes[i] - tuned[row * symbols + i]);
+    if (row == 0 || distance < least) best = row, least = distance;
   }
   return best;
 }

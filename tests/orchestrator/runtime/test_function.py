@@ -107,9 +107,9 @@ def test_an_unbound_call_sees_changed_constants(lib):
     assert lib.affine(x, w, 0).tolist() == [[4, 16, 36]]
 
 
-def test_the_nearest_tuned_size_runs_and_a_tie_takes_the_larger(lib):
-    chosen = {n: lib.which(ramp(n)).item() for n in (0, 1, 2, 5, 6, 29, 30, 5000)}
-    assert chosen == {0: 1, 1: 1, 2: 4, 5: 4, 6: 9, 29: 9, 30: 100, 5000: 100}
+def test_the_nearest_tuned_size_runs(lib):
+    chosen = {n: lib.which(ramp(n)).item() for n in (0, 1, 2, 3, 6, 7, 54, 55, 5000)}
+    assert chosen == {0: 1, 1: 1, 2: 1, 3: 4, 6: 4, 7: 9, 54: 9, 55: 100, 5000: 100}
 
 
 def test_several_results(lib):
