@@ -112,7 +112,11 @@ def tune(
         db=db,
         out=out,
     )
-    report = tune_campaign(campaign, started)
+    try:
+        report = tune_campaign(campaign, started)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished trials are kept: run again to resume.", file=sys.stderr)
+        raise
     if as_json:
         print(json.dumps(report, indent=2, allow_nan=False))
         return

@@ -169,7 +169,7 @@ def validate(
 def _unknown_key(model: type[_Table], key: KeyPath) -> str:
     name = str(key[-1])
     known = list((_NESTED[key[0]] if len(key) > 1 else model).model_fields)
-    homes = {
+    homes: dict[str, type[_Table]] = {
         "at the top of the file, above every table": CampaignTable,
         "under [budget]": BudgetTable,
         "under a [[kernel]]": KernelTable,

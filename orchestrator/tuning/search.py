@@ -86,8 +86,7 @@ class SearchLoop:
             if len(self._ready) + self._compiling >= backlog or not self._has_time_for_more(left):
                 return
             task = self._next_task()
-            variant = task and task.search.ask()
-            if task is None or variant is None:
+            if task is None or (variant := task.search.ask()) is None:
                 return
             self._streak = self._streak[1:]
             limit = min(COMPILE_LIMIT, left + _TICK_SECONDS)
