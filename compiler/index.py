@@ -228,6 +228,10 @@ class Index:
         quotient, rest = self._split(divisor)
         if not rest.terms or rest.is_within(divisor):
             return quotient, rest
+        if number and rest.offset < 0:  # so that more dividends are certain to be non-negative
+            borrowed = rest.offset // number
+            inner_quotient, inner_rest = (rest - borrowed * number)._divide(divisor)
+            return quotient + borrowed + inner_quotient, inner_rest
         # (g*high + low) / (g*d) is high / d, when low is below g.
         factors = {math.gcd(factor, number) for _, factor in rest.terms} if number else set()
         for common in sorted(factors - {1, number}, reverse=True):

@@ -18,7 +18,7 @@ from tilewright.compiler.graph.expr import Apply, walk
 from tilewright.compiler.graph.nest import volume
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.sizes import symbols_of
-from tilewright.compiler.index import ZERO, Index, Shape
+from tilewright.compiler.index import ZERO, Index, Shape, symbol
 from tilewright.compiler.passes.plan_workspace import AREA, OFFSET, area_bytes_attribute
 from tilewright.compiler.pipeline import kernel_passes, run_passes
 from tilewright.compiler.plan import Argument, Call, FunctionPlan, Location, Requirement
@@ -107,21 +107,36 @@ def _size_sets(
 ) -> tuple[tuple[int, ...], ...]:
     """Every combination of the wanted sizes."""
     names = [f"s{number}" for number in range(len(symbols_of(shapes)))]
-    for fallback in _FALLBACK_SIZES:
-        sets = list(
-            itertools.product(*(dict.fromkeys(wanted.get(name, [fallback])) for name in names))
-        )
-        broken = [
-            (sizes, rule)
-            for sizes in sets
-            for rule in requirements
-            if rule.value.evaluate(sizes) < 0
-        ]
-        if not broken:
-            return tuple(sets)
-    sizes, rule = broken[0]
-    chosen = ", ".join(f"{name} = {size}" for name, size in zip(names, sizes, strict=True))
-    raise error_at(function, f"cannot tune at {chosen}: {rule.message}; give other `sizes`")
+    given = [name for name in names if name in wanted]
+    sets = []
+    for values in itertools.product(*(dict.fromkeys(wanted[name]) for name in given)):
+        fixed = dict(zip(given, values, strict=True))
+        starts = [tuple(fixed.get(name, size) for name in names) for size in _FALLBACK_SIZES]
+        free = [number for number, name in enumerate(names) if name not in fixed]
+        tried = (_repaired(start, free, requirements) for start in starts)
+        sizes = next((x for x in tried if not _first_broken(requirements, x)), starts[0])
+        if rule := _first_broken(requirements, sizes):
+            chosen = ", ".join(f"{name} = {size}" for name, size in zip(names, sizes, strict=True))
+            raise error_at(function, f"cannot tune at {chosen}: {rule.message}; give other `sizes`")
+        sets.append(sizes)
+    return tuple(sets)
+
+
+def _first_broken(requirements: Sequence[Requirement], sizes: Sequence[int]) -> Requirement | None:
+    return next((rule for rule in requirements if rule.value.evaluate(sizes) < 0), None)
+
+
+def _repaired(
+    start: Sequence[int], free: Sequence[int], requirements: Sequence[Requirement]
+) -> tuple[int, ...]:
+    """`start`, with `free` sizes raised to fit others, as an input must to hold its windows."""
+    sizes = list(start)
+    for rule in [*requirements] * len(free):
+        for number in free:
+            step = (rule.value.stride(symbol(number)) or ZERO).constant or 0
+            if step > 0 and (value := rule.value.evaluate(sizes)) < 0:
+                sizes[number] -= value // step
+    return tuple(sizes)
 
 
 def _kernel_names(function: str, calls: Sequence[func.CallOp]) -> dict[Operation, str]:

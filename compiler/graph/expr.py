@@ -5,11 +5,24 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from enum import IntEnum
 from functools import cached_property
 
 from tilewright.compiler.dtypes import is_float, numpy_dtype
 from tilewright.compiler.index import Index, Shape, Variable, linearize, product
 from tilewright.compiler.records import Array
+
+
+class Predicate(IntEnum):
+    """Those of `arith.cmpi` that the compiler itself writes or reasons about."""
+
+    EQUAL = 0
+    NOT_EQUAL = 1
+    LESS = 2
+    LESS_OR_EQUAL = 3
+    GREATER = 4
+    GREATER_OR_EQUAL = 5
+    UNSIGNED_LESS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +52,7 @@ class Expr:
     @cached_property
     def _digest(self) -> bytes:
         # Expressions share subtrees, so comparing them field by field could take exponential time.
-        own = (getattr(self, field.name) for field in fields(self)[2:])
-        parts = [id(part) if isinstance(part, Tensor) else part for part in own]
+        parts = [_identity(getattr(self, field.name)) for field in fields(self)[2:]]
         key = (type(self).__name__, self.dtype, parts, [x._digest for x in self.operands])
         return hashlib.blake2b(repr(key).encode(), digest_size=16).digest()
 
@@ -49,6 +61,13 @@ class Expr:
 
     def __hash__(self) -> int:
         return hash(self._digest)
+
+
+def _identity(part: object) -> object:
+    """Something whose `repr` tells parts apart. An index's text leaves out its loops' extents."""
+    if isinstance(part, Tensor):
+        return id(part)
+    return (part, hash(part)) if isinstance(part, Index | tuple) else part
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +132,6 @@ def constant(dtype: str, value: float | int) -> Constant:
 
 
 TRUE, FALSE = constant("i1", 1), constant("i1", 0)
-SIGNED_GREATER_OR_EQUAL = 5  # the predicate `sge` of arith.cmpi
 
 
 def subscript(index: Index, dtype: str = "index") -> Expr:
@@ -127,6 +145,10 @@ def load(tensor: Tensor, subscripts: Iterable[Index]) -> Load:
 
 def apply(op: str, *operands: Expr, dtype: str | None = None) -> Apply:
     return Apply(dtype or operands[-1].dtype, operands, op)
+
+
+def compare(left: Expr, predicate: Predicate, right: Expr) -> Apply:
+    return Apply("i1", (left, right), "arith.cmpi", predicate.value)
 
 
 def select(condition: Expr, if_true: Expr, if_false: Expr) -> Expr:
@@ -155,8 +177,7 @@ def is_non_negative(index: Index) -> Expr:
     """The condition `index >= 0`, decided now if the loops' ranges allow."""
     if index.is_non_negative or (-1 - index).is_non_negative:
         return constant("i1", index.is_non_negative)
-    operands = (subscript(index), constant("index", 0))
-    return Apply("i1", operands, "arith.cmpi", SIGNED_GREATER_OR_EQUAL)
+    return compare(subscript(index), Predicate.GREATER_OR_EQUAL, constant("index", 0))
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:
@@ -210,16 +231,11 @@ def substitute(root: Expr, values: Mapping[Variable, Index]) -> Expr:
     return rewrite(root, rule)
 
 
-def checked_first(root: Expr, condition: Expr, message: str) -> Expr:
-    """`root` under a check whose message wins over those of the checks inside it."""
-
-    def rule(node: Expr) -> Expr:
-        if isinstance(node, Checked):
-            value, inner = node.operands
-            return replace(node, operands=(value, apply("arith.ori", inner, negation(condition))))
-        return node
-
-    return Checked(root.dtype, (rewrite(root, rule), condition), message)
+def guarded_access(access: Expr, guard: Expr) -> Expr:
+    """A load or a gather that happens only where `guard` holds. Its subscripts are left alone."""
+    if guard == TRUE or not isinstance(access, Load | Gather):
+        return access
+    return replace(access, operands=(all_of([guard, *access.operands[:1]]), *access.operands[1:]))
 
 
 def guarded(root: Expr, guard: Expr) -> Expr:
@@ -229,7 +245,7 @@ def guarded(root: Expr, guard: Expr) -> Expr:
 
     def rule(node: Expr) -> Expr:
         if isinstance(node, Load | Gather):
-            return replace(node, operands=(all_of([guard, *node.operands[:1]]), *node.operands[1:]))
+            return guarded_access(node, guard)
         if isinstance(node, Checked):
             value, condition = node.operands
             return replace(node, operands=(value, apply("arith.ori", condition, negation(guard))))

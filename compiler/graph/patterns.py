@@ -1,7 +1,9 @@
 """Recognises kinds of computation by their structure, whatever op they were written as."""
 
+import math
 from collections.abc import Sequence
 
+from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.expr import (
     Accumulator,
     Apply,
@@ -9,6 +11,8 @@ from tilewright.compiler.graph.expr import (
     Expr,
     Gather,
     Load,
+    Tensor,
+    constant,
     loads,
     tensors_read,
     variables,
@@ -51,6 +55,21 @@ def reduced_term(update: Expr, position: int = 0) -> tuple[str, Expr] | None:
         return None
     term = update.operands[update.operands[0] == running]
     return None if any(isinstance(x, Accumulator) for x in walk(term)) else (update.op, term)
+
+
+def identity(combiner: str, dtype: str) -> Expr:
+    """The value that one of `COMBINERS` leaves every other value unchanged by."""
+    limit = 2 ** (8 * byte_width(dtype) - 1)
+    lowest, highest = (1, 0) if dtype == "i1" else (-limit, limit - 1)
+    ones = 1 if dtype == "i1" else -1
+    values = {"add": -0.0, "mul": 1, "and": ones, "minui": ones, "maxsi": lowest, "minsi": highest}
+    values |= {
+        "maximumf": -math.inf,
+        "minimumf": math.inf,
+        "maxnumf": math.nan,
+        "minnumf": math.nan,
+    }
+    return constant(dtype, values.get(COMBINERS[combiner], 0))
 
 
 def may_reorder(updates: Sequence[Expr], *, strict: bool) -> bool:
@@ -106,7 +125,7 @@ def plain_load(value: Expr) -> Load | None:
     return value if isinstance(value, Load) and not value.operands else None
 
 
-def gathered_tensors(*roots: Expr) -> set[object]:
+def gathered_tensors(*roots: Expr) -> set[Tensor]:
     return {node.tensor for node in walk(*roots) if isinstance(node, Gather)}
 
 

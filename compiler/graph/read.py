@@ -7,15 +7,16 @@ from xdsl.dialects.builtin import ShapedType, UnrankedMemRefType, UnrankedTensor
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
-from tilewright.compiler.dialects.linalg import StructuredOp
+from tilewright.compiler.dialects.linalg import SoftmaxOp, StructuredOp
 from tilewright.compiler.frontend import dtype_of, error_at
 from tilewright.compiler.graph import signature
-from tilewright.compiler.graph.expr import Checked, Expr, Tensor, load
+from tilewright.compiler.graph.expr import Tensor, load
 from tilewright.compiler.graph.nest import Graph, Nest
 from tilewright.compiler.graph.read_linalg import read_softmax, read_structured
 from tilewright.compiler.graph.read_views import read_array_op
-from tilewright.compiler.graph.reader import Memory, Reader, message_of, unsupported
+from tilewright.compiler.graph.reader import Memory, Reader, checked, message_of, unsupported
 from tilewright.compiler.graph.scalars import as_inequalities, sizes_that_must_agree
+from tilewright.compiler.graph.settling import Settler
 from tilewright.compiler.graph.sizes import fresh_shapes
 from tilewright.compiler.index import Shape
 
@@ -46,15 +47,14 @@ def _read(function: func.FuncOp, shapes: Sequence[Shape], reader: Reader) -> Gra
         else:
             reader.values[value] = Memory.holding(tensor) if value.type.name == "memref" else tensor
 
-    checks: list[tuple[Expr, str]] = []
-    results = [reader.tensor(value) for value in _read_body(reader, function, checks, ()).operands]
+    results = [reader.tensor(value) for value in _read_body(reader, function, ()).operands]
     written = list(signature.positions(function, signature.WRITTEN))
     for value, initial in zip(function.args, arguments, strict=True):
         if isinstance(memory := reader.values[value], Memory) and memory.read() is not initial:
             results.append(memory.read())
             written.append(value.index)
-    for condition, message in checks if results else ():
-        results[0] = reader.add(_with_check(results[0], condition, message))
+    if reader.checks:
+        _attach_checks(reader, function, results)
 
     graph = Graph(
         arguments=tuple(arguments),
@@ -70,12 +70,7 @@ def _read(function: func.FuncOp, shapes: Sequence[Shape], reader: Reader) -> Gra
     return graph.with_nests(dict.fromkeys(reader.nests.values()))
 
 
-def _read_body(
-    reader: Reader,
-    function: func.FuncOp,
-    checks: list[tuple[Expr, str]],
-    callers: tuple[func.FuncOp, ...],
-) -> Operation:
+def _read_body(reader: Reader, function: func.FuncOp, callers: Sequence[Operation]) -> Operation:
     """Read every op, with calls inlined, and give the terminator."""
     if len(function.body.blocks) != 1 or function in callers:
         raise unsupported(function, "branches between blocks and recursion are not supported")
@@ -88,13 +83,13 @@ def _read_body(
             reader.values.update(
                 zip(callee.args, map(reader.values.__getitem__, op.operands), strict=True)
             )
-            returned = _read_body(reader, callee, checks, (*callers, function)).operands
+            returned = _read_body(reader, callee, (*callers, function)).operands
             reader.values.update(
                 zip(op.results, map(reader.values.__getitem__, returned), strict=True)
             )
         elif op.name == "cf.assert":
             if not _read_size_assertion(reader, op):
-                checks.append((reader.scalar(op.operands[0]), message_of(op)))
+                reader.check(reader.scalar(op.operands[0]), message_of(op))
         else:
             _read_op(reader, op)
     return terminator
@@ -103,7 +98,7 @@ def _read_body(
 def _read_op(reader: Reader, op: Operation) -> None:
     if isinstance(op, StructuredOp):
         read_structured(reader, op)
-    elif op.name == "linalg.softmax":
+    elif isinstance(op, SoftmaxOp):
         read_softmax(reader, op)
     elif op.name == "memref.copy":
         source, destination = reader.tensor(op.operands[0]), reader.values[op.operands[1]]
@@ -113,7 +108,7 @@ def _read_op(reader: Reader, op: Operation) -> None:
         destination.write(source)
     elif op.name == "memref.dealloc":
         pass
-    elif len(op.results) != 1:
+    elif not op.results:
         raise unsupported(op)
     elif isinstance(op.results[0].type, ShapedType | UnrankedMemRefType | UnrankedTensorType):
         read_array_op(reader, op)
@@ -123,7 +118,8 @@ def _read_op(reader: Reader, op: Operation) -> None:
 
 def _read_size_assertion(reader: Reader, op: Operation) -> bool:
     """Whether the assertion is about sizes alone, and so can be checked before a call starts."""
-    condition, message = reader.scalar(op.operands[0]), message_of(op)
+    settler, message = Settler(reader.sizes, op, may_assume=False), message_of(op)
+    condition = settler.settle(reader.scalar(op.operands[0]))
     if sizes := sizes_that_must_agree(condition):
         reader.sizes.equate(*sizes, op, message)
         return True
@@ -133,7 +129,12 @@ def _read_size_assertion(reader: Reader, op: Operation) -> bool:
     return inequalities is not None
 
 
-def _with_check(tensor: Tensor, condition: Expr, message: str) -> Nest:
-    return Nest.define(
-        tensor.shape, lambda at: Checked(tensor.dtype, (load(tensor, at), condition), message)
+def _attach_checks(reader: Reader, function: func.FuncOp, results: list[Tensor]) -> None:
+    """Make the function's own assertions part of a result, if possible one that is never empty."""
+    if not results:
+        raise unsupported(function, "a function that asserts something must also give a result")
+    place = next((at for at, x in enumerate(results) if (x.size - 1).is_non_negative), 0)
+    plain = results[place]
+    results[place] = reader.add(
+        Nest.define(plain.shape, lambda at: checked(load(plain, at), reader.checks))
     )

@@ -3,7 +3,7 @@
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from tilewright.compiler.dialects.linalg import StructuredOp, TemplateOp
+from tilewright.compiler.dialects.linalg import SoftmaxOp, StructuredOp, TemplateOp
 from tilewright.compiler.frontend import error_at
 from tilewright.compiler.graph.affine import from_affine
 from tilewright.compiler.graph.expr import (
@@ -21,7 +21,7 @@ from tilewright.compiler.index import ONE, ZERO, Index, Shape, Variable
 
 
 def read_structured(reader: Reader, op: StructuredOp) -> None:
-    extents = loop_extents(reader, op)
+    extents = _loop_extents(reader, op)
     parallel = [dim for dim, kind in enumerate(op.iterators) if kind == "parallel"]
     # In the order of the first output, which then needs no transposing.
     stored = [x.position for x in op.maps[len(op.inputs)].results if isinstance(x, AffineDimExpr)]
@@ -58,9 +58,9 @@ def read_structured(reader: Reader, op: StructuredOp) -> None:
         _assign(reader, operand, next(results, None), stored)
 
 
-def read_softmax(reader: Reader, op: Operation) -> None:
+def read_softmax(reader: Reader, op: SoftmaxOp) -> None:
     source = reader.tensor(op.operands[0])
-    axis: int = op.properties["dimension"].value.data  # type: ignore[attr-defined]
+    axis = op.dimension.value.data
     shape, dtype = source.shape, source.dtype
     for size, other in zip(shape, reader.shape(op.operands[1]), strict=True):
         reader.sizes.equate(size, other, op, f"the operands of '{op.name}' disagree")
@@ -86,7 +86,7 @@ def read_softmax(reader: Reader, op: Operation) -> None:
     _assign(reader, op.operands[1], next(iter(op.results), None), result)
 
 
-def loop_extents(reader: Reader, op: StructuredOp) -> list[Index]:
+def _loop_extents(reader: Reader, op: StructuredOp) -> list[Index]:
     """The extent of each loop, which every operand that it indexes directly must agree on."""
     extents: dict[int, Index] = {}
     for operand, map_ in zip(op.operands, op.maps, strict=True):
@@ -114,8 +114,6 @@ def _as_written(reader: Reader, initial: Expr) -> Expr:
 
 def _require_in_bounds(reader: Reader, op: Operation, subscripts: Shape, shape: Shape) -> None:
     for place, size in zip(subscripts, shape, strict=True):
-        if len(place.terms) == 1 and str(place).isalnum() and place.constant is None:
-            continue  # a plain loop counter, whose extent was made equal to the size
         for slack in (place, size - 1 - place):
             lowest = slack.bound(upper=False)
             if lowest is None:
@@ -139,7 +137,7 @@ def _arranged(
         raise unsupported(op, f"each parallel loop of '{op.name}' must index its outputs once")
 
     def element(at: Shape) -> Expr:
-        by_counter = {place: value for place, value in zip(subscripts, at, strict=True)}
+        by_counter = dict(zip(subscripts, at, strict=True))
         return load(output, (ZERO if x == ZERO else by_counter[x] for x in counters(loops)))
 
     return reader.add(Nest.define(shape, element))

@@ -1,15 +1,16 @@
 """Reads the ops of the tensor and memref dialects that make, reshape and cut whole arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ShapedType, UnitAttr
+from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
 from tilewright.compiler.frontend import constant_array, dtype_of
 from tilewright.compiler.graph import views
 from tilewright.compiler.graph.expr import Expr, Tensor, constant, subscript
-from tilewright.compiler.graph.nest import Nest
+from tilewright.compiler.graph.nest import Nest, counters, make_loops
 from tilewright.compiler.graph.reader import Memory, Reader, unsupported
 from tilewright.compiler.graph.scalars import read_scalar_op
 from tilewright.compiler.graph.signature import regroup, type_shape
@@ -24,18 +25,20 @@ def read_array_op(reader: Reader, op: Operation) -> None:
     if not isinstance(kind, ShapedType) or kind.name == "vector":
         raise unsupported(op)
     if op.name in _READERS:
-        value = _READERS[op.name](reader, op)
+        values: Sequence[Value] = [_READERS[op.name](reader, op)]
+    elif op.name == "arith.constant":
+        values = [_literal(reader, op.properties["value"])]
     elif op.dialect_name() in ("arith", "math"):
-        value = _elementwise(reader, op)
+        values = _elementwise(reader, op)
     else:
         raise unsupported(op)
     if not reader.trusted:
-        for declared, size in zip(type_shape(kind), value.shape, strict=True):
+        for declared, size in zip(type_shape(kind), values[0].shape, strict=True):
             reader.sizes.require(size, op, f"a size of '{op.name}' is negative")
             if declared is not None:
                 what = f"the result of '{op.name}' does not fit its type"
                 reader.sizes.equate(size, Index.of(declared), op, what)
-    reader.values[op.results[0]] = value
+    reader.values.update(zip(op.results, values, strict=True))
 
 
 def _empty(reader: Reader, op: Operation) -> Tensor:
@@ -60,11 +63,12 @@ def _literal(reader: Reader, attribute: Attribute) -> Tensor:
 
 
 def _global(reader: Reader, op: Operation) -> Memory:
-    definition = SymbolTable.lookup_symbol(op, op.properties["name"])  # type: ignore[arg-type]
-    data = definition and definition.properties.get("initial_value")
-    if not definition or "constant" not in definition.properties or isinstance(data, UnitAttr):
+    assert isinstance(op, GetGlobalOp)
+    definition = SymbolTable.lookup_symbol(op, op.name_)
+    properties = definition.properties if definition else {}
+    data = properties.get("initial_value")
+    if "constant" not in properties or data is None or isinstance(data, UnitAttr):
         raise unsupported(op, "only a constant global with an initial value can be read here")
-    assert data is not None
     return Memory.holding(_literal(reader, data))
 
 
@@ -87,25 +91,18 @@ def _from_elements(reader: Reader, op: Operation) -> Tensor:
     return _reshaped(reader, _joined(reader, parts, 0), reader.result_shape(op))
 
 
-def _elementwise(reader: Reader, op: Operation) -> Tensor:
+def _elementwise(reader: Reader, op: Operation) -> list[Tensor]:
     """An arith or math op on whole tensors."""
-    if op.name == "arith.constant":
-        return _literal(reader, op.properties["value"])
-    shape = reader.shape(op.operands[-1])
-
-    def element(at: Shape) -> Expr:
-        operands = []
-        for operand in op.operands:
-            tensor = reader.tensor(operand)
-            for size, other in zip(tensor.shape, shape, strict=False):
-                reader.sizes.equate(size, other, op, f"the operands of '{op.name}' disagree")
-            operands.append(reader.element(tensor, at[: len(tensor.shape)]))
-        value = read_scalar_op(op, operands)
-        if value is None:
-            raise unsupported(op)
-        return value
-
-    return reader.add(Nest.define(shape, element))
+    shape, operands = reader.shape(op.operands[-1]), []
+    at = counters(make_loops(shape))
+    for tensor in map(reader.tensor, op.operands):
+        for size, other in zip(tensor.shape, shape, strict=False):
+            reader.sizes.equate(size, other, op, f"the operands of '{op.name}' disagree")
+        operands.append(reader.element(tensor, at[: len(tensor.shape)]))
+    values = read_scalar_op(op, operands)
+    if values is None:
+        raise unsupported(op)
+    return [reader.filled(shape, value) for value in values]
 
 
 def _reshaped(reader: Reader, tensor: Tensor, shape: Shape) -> Tensor:
@@ -155,8 +152,13 @@ def _cast(reader: Reader, op: Operation) -> Value:
 def _slice(reader: Reader, op: Operation, dynamic: Iterator[SSAValue], whole: Shape) -> views.Slice:
     names = ("static_offsets", "static_sizes", "static_strides")
     part = views.Slice(*(reader.mixed(op, name, dynamic) for name in names))
+    return _within(reader, op, part, whole)
+
+
+def _within(reader: Reader, op: Operation, part: views.Slice, whole: Shape) -> views.Slice:
     if ZERO not in part.sizes:
-        for offset, size, stride, limit in zip(*vars(part).values(), whole, strict=True):
+        dims = zip(part.offsets, part.sizes, part.strides, whole, strict=True)
+        for offset, size, stride, limit in dims:
             last = offset + (size - 1) * stride
             for slack in (offset, stride - 1, limit - 1 - last):
                 reader.sizes.require(slack, op, f"'{op.name}' reaches outside its operand")
@@ -211,8 +213,9 @@ def _insert_slice(reader: Reader, op: Operation) -> Tensor:
 def _insert(reader: Reader, op: Operation) -> Tensor:
     value, destination = reader.tensor(op.operands[0]), reader.tensor(op.operands[1])
     ones = (ONE,) * len(destination.shape)
-    place = tuple(reader.index(subscript, op) for subscript in op.operands[2:])
-    return _inserted(reader, value, destination, views.Slice(place, ones, ones))
+    place = tuple(reader.index(subscript, op, is_size=False) for subscript in op.operands[2:])
+    part = _within(reader, op, views.Slice(place, ones, ones), destination.shape)
+    return _inserted(reader, value, destination, part)
 
 
 def _pad(reader: Reader, op: Operation) -> Tensor:

@@ -14,16 +14,18 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend import error_at
 from tilewright.compiler.graph.expr import (
     TRUE,
-    Apply,
     Checked,
     Constant,
     Expr,
     Gather,
+    Predicate,
     Tensor,
     all_of,
-    checked_first,
+    apply,
+    compare,
     constant,
     guarded,
+    guarded_access,
     load,
     negation,
     select,
@@ -31,11 +33,12 @@ from tilewright.compiler.graph.expr import (
 )
 from tilewright.compiler.graph.nest import Nest
 from tilewright.compiler.graph.scalars import as_index, read_scalar_op
+from tilewright.compiler.graph.settling import Settler
 from tilewright.compiler.graph.signature import type_shape
 from tilewright.compiler.graph.sizes import SizeConstraints
 from tilewright.compiler.index import Index, Shape
 
-_UNSIGNED_LESS = 6  # the predicate `ult` of arith.cmpi
+Check = tuple[Expr, str]  # a condition, and the message of a call for which it is false
 
 
 class UnsupportedError(InputError):
@@ -69,6 +72,7 @@ class Reader:
         self.nests: dict[Tensor, Nest] = {}
         self.literals: dict[Tensor, Attribute] = {}
         self.sizes = SizeConstraints()
+        self.checks: list[Check] = []  # those in force, in the order that the program makes them
 
     def add(self, nest: Nest) -> Tensor:
         self.nests.update(dict.fromkeys(nest.outputs, nest))
@@ -99,13 +103,13 @@ class Reader:
             return nest.values[0]
         return load(tensor, subscripts)
 
-    def index(self, value: SSAValue, op: Operation) -> Index:
-        index = as_index(self.scalar(value))
+    def index(self, value: SSAValue, op: Operation, *, is_size: bool = True) -> Index:
+        index = as_index(Settler(self.sizes, op, is_size).settle(self.scalar(value)))
         if index is None:
             raise unsupported(
                 op,
-                f"'{op.name}' has a size or an offset that depends on data, or on a minimum or "
-                "maximum of dynamic sizes; export the model with that dimension static",
+                f"'{op.name}' has a size or an offset that does not follow from the arguments' "
+                "sizes by integer arithmetic; export the model with that dimension static",
             )
         return index
 
@@ -117,20 +121,21 @@ class Reader:
     def mixed(self, op: Operation, name: str, dynamic: Iterable[SSAValue]) -> Shape:
         """A list such as `static_sizes`, with its gaps filled from the `dynamic` operands."""
         static, gaps = op.properties[name], iter(dynamic)
+        is_size = name != "static_offsets"
         assert isinstance(static, DenseArrayBase)
         return tuple(
-            self.index(next(gaps), op) if number == DYNAMIC_INDEX else Index.of(number)
-            for number in static.iter_values()
+            self.index(next(gaps), op, is_size=is_size) if n == DYNAMIC_INDEX else Index.of(n)
+            for n in static.iter_values()
         )
 
     def body(self, block: Block, arguments: Sequence[Expr], counters: Shape = ()) -> list[Expr]:
         """The values that a region of scalar ops yields."""
         self.values.update(zip(block.args, arguments, strict=True))
         *ops, terminator = block.ops
-        checks = []
+        outer = len(self.checks)
         for op in ops:
             if op.name == "cf.assert":
-                checks.append((self.scalar(op.operands[0]), message_of(op)))
+                self.check(self.scalar(op.operands[0]), message_of(op))
             elif isinstance(op, IndexOp):
                 self.values[op.results[0]] = subscript(counters[op.dim.value.data])
             elif op.name == "scf.if" and op.results:
@@ -138,28 +143,35 @@ class Reader:
             else:
                 self.scalar_op(op)
         results = [self.scalar(value) for value in terminator.operands]
-        for condition, message in reversed(checks):
-            if condition != TRUE:
-                results = [checked_first(x, condition, message) for x in results]
+        if len(self.checks) > outer:  # the outer ones are repeated, so that their messages win
+            results = [checked(result, self.checks) for result in results]
+            del self.checks[outer:]
         return results
 
+    def check(self, condition: Expr, message: str) -> None:
+        if condition != TRUE and all(condition != known for known, _ in self.checks):
+            self.checks.append((condition, message))
+
     def scalar_op(self, op: Operation) -> None:
-        value: Expr | None = None
-        if isinstance(op, SizeOp):
-            value = subscript(op.expr)
-        elif isinstance(op, LoadIfOp):
-            value = guarded(self._access(op.source, op.indices), self.scalar(op.condition))
-        elif op.name in ("tensor.extract", "memref.load"):
-            value = self._access(op.operands[0], op.operands[1:])
-        elif op.name in ("tensor.dim", "memref.dim"):
-            value = self._dimension(op)
-        elif op.name in ("tensor.rank", "memref.rank"):
-            value = constant("index", len(self.shape(op.operands[0])))
-        elif all(isinstance(self.values.get(operand), Expr) for operand in op.operands):
-            value = read_scalar_op(op, [self.scalar(operand) for operand in op.operands])
-        if value is None:
+        results = self._scalar_results(op)
+        if results is None:
             raise unsupported(op)
-        self.values[op.results[0]] = value
+        self.values.update(zip(op.results, results, strict=True))
+
+    def _scalar_results(self, op: Operation) -> Sequence[Expr] | None:
+        if isinstance(op, SizeOp):
+            return [subscript(op.expr)]
+        if isinstance(op, LoadIfOp):
+            return [self._access(op.source, op.indices, self.scalar(op.condition))]
+        if op.name in ("tensor.extract", "memref.load"):
+            return [self._access(op.operands[0], op.operands[1:], TRUE)]
+        if op.name in ("tensor.dim", "memref.dim"):
+            return [self._dimension(op)]
+        if op.name in ("tensor.rank", "memref.rank"):
+            return [constant("index", len(self.shape(op.operands[0])))]
+        if all(isinstance(self.values.get(operand), Expr) for operand in op.operands):
+            return read_scalar_op(op, [self.scalar(operand) for operand in op.operands])
+        return None
 
     def _dimension(self, op: Operation) -> Expr:
         shape, dim = self.shape(op.operands[0]), self.index(op.operands[1], op).constant
@@ -167,7 +179,7 @@ class Reader:
             raise unsupported(op, f"'{op.name}' needs a constant dimension below {len(shape)}")
         return subscript(shape[dim])
 
-    def _access(self, source: SSAValue, subscripts: Sequence[SSAValue]) -> Expr:
+    def _access(self, source: SSAValue, subscripts: Sequence[SSAValue], guard: Expr) -> Expr:
         tensor, places = self.tensor(source), [self.scalar(value) for value in subscripts]
         known = [index for place in places if (index := as_index(place)) is not None]
         is_gather = len(known) < len(places)
@@ -177,9 +189,12 @@ class Reader:
             else self.element(tensor, known)
         )
         inside = TRUE if self.trusted else all_of(map(_is_below, places, tensor.shape))
-        if inside == TRUE:
-            return value
-        return Checked(value.dtype, (guarded(value, inside), inside), "an index is out of range")
+        if inside != TRUE:
+            holds = inside if guard == TRUE else apply("arith.ori", inside, negation(guard))
+            self.check(holds, "an index is out of range")
+        if isinstance(value, Constant):
+            return select(guard, value, constant(value.dtype, 0))
+        return guarded_access(value, all_of([guard, inside]))
 
     def _branches(self, op: Operation, counters: Shape) -> list[Expr]:
         condition = self.scalar(op.operands[0])
@@ -190,11 +205,17 @@ class Reader:
         ]
 
 
+def checked(value: Expr, checks: Iterable[Check]) -> Expr:
+    for condition, message in checks:
+        value = Checked(value.dtype, (value, condition), message)
+    return value
+
+
 def _is_below(place: Expr, size: Index) -> Expr:
     index = as_index(place)
     if index is not None and index.is_within(size):
         return TRUE
-    return Apply("i1", (place, subscript(size)), "arith.cmpi", _UNSIGNED_LESS)
+    return compare(place, Predicate.UNSIGNED_LESS, subscript(size))
 
 
 def message_of(assertion: Operation) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilewright.compiler.graph.contraction import with_axis_names
-from tilewright.compiler.graph.expr import Tensor, loads
+from tilewright.compiler.graph.expr import Load, Tensor, loads
 from tilewright.compiler.graph.nest import Graph, counters, extent, volume
 from tilewright.compiler.graph.patterns import gathered_tensors
-from tilewright.compiler.graph.stage import Stage, make_stages
+from tilewright.compiler.graph.sizes import when_large
+from tilewright.compiler.graph.stage import Stage, Store, make_stages
 from tilewright.compiler.index import ONE, ZERO, Index, linearize
 
 
@@ -50,8 +51,7 @@ def align_rows(stages: Sequence[Stage]) -> tuple[list[Stage], int] | None:
 
 
 def _magnitude(count: Index) -> tuple[int, str]:
-    large = {name: Index.of(2**20) for name in count.variables}
-    return count.substitute(large).offset, str(count)
+    return when_large(count), str(count)
 
 
 def _prefix_volumes(stage: Stage) -> list[Index]:
@@ -78,7 +78,8 @@ def _stay_in_their_rows(stages: Sequence[Stage], rank: int) -> bool:
             return False
         loops = stage.loops[:rank]
         row = linearize(counters(loops), [extent(loop) for loop in loops])
-        for access in (*loads(*stage.expressions), *stage.stores):
+        accesses: list[Load | Store] = [*loads(*stage.expressions), *stage.stores]
+        for access in accesses:
             if access.tensor in passed:
                 length = access.tensor.size.exact_quotient(volume(loops))
                 if length is None or not (access.address - row * length).is_within(length):

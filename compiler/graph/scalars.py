@@ -14,16 +14,19 @@ from tilewright.compiler.graph.expr import (
     Apply,
     Constant,
     Expr,
+    Predicate,
     Subscript,
     all_of,
     apply,
+    compare,
     constant,
     is_non_negative,
     negation,
     select,
     subscript,
 )
-from tilewright.compiler.index import Index
+from tilewright.compiler.graph.extended import PAIRED_OPS
+from tilewright.compiler.index import ONE, ZERO, Index
 
 # Below this, sums and products of sizes cannot wrap round, and exact arithmetic is right.
 _SMALL = 2**31
@@ -46,7 +49,6 @@ _DIVISIONS_OF_NON_NEGATIVES: dict[str, Callable[[Index, Index], Index]] = {
     "arith.remsi": operator.mod,
     "arith.remui": operator.mod,
 }
-_EQUAL, _NOT_EQUAL, _LESS, _LESS_OR_EQUAL, _GREATER, _GREATER_OR_EQUAL = range(6)
 
 
 def as_index(expr: Expr) -> Index | None:
@@ -57,32 +59,39 @@ def as_index(expr: Expr) -> Index | None:
     return None
 
 
-def read_scalar_op(op: Operation, operands: Sequence[Expr]) -> Expr | None:
-    """The value of an arith, math or affine op, or None if `op` is something else."""
+def read_scalar_op(op: Operation, operands: Sequence[Expr]) -> Sequence[Expr] | None:
+    """The results of an arith, math or affine op, or None if `op` is something else."""
+    if op.name in PAIRED_OPS:
+        return PAIRED_OPS[op.name](*operands)
     if len(op.results) != 1 or op.dialect_name() not in ("arith", "math", "affine") or op.regions:
         return None
     dtype = dtype_of(op.results[0].type)
     if op.name == "arith.constant":
-        return constant(dtype, constant_array(op.properties["value"]).item())
+        return [constant(dtype, constant_array(op.properties["value"]).item())]
     if op.dialect_name() == "affine":
         return _read_affine_op(op, operands)
     if op.name == "arith.select":
-        return select(*operands)
+        return [_unless_broadcast(*operands) or select(*operands)]
     attribute = op.properties.get("predicate")
     predicate = attribute.value.data if isinstance(attribute, IntegerAttr) else None
     node = Apply(dtype, tuple(operands), op.name, predicate)
-    return _fold(node) or node
+    return [fold(node) or node]
 
 
 def sizes_that_must_agree(condition: Expr) -> tuple[Index, Index] | None:
-    if isinstance(condition, Apply) and (condition.op, condition.predicate) == (
-        "arith.cmpi",
-        _EQUAL,
-    ):
-        left, right = map(as_index, condition.operands)
-        if left is not None and right is not None:
-            return left, right
+    match condition:
+        case Apply(op="arith.cmpi", predicate=Predicate.EQUAL):
+            left, right = map(as_index, condition.operands)
+            return None if left is None or right is None else (left, right)
     return None
+
+
+def _unless_broadcast(condition: Expr, if_true: Expr, if_false: Expr) -> Expr | None:
+    """`size == 1 ? 0 : i` is `i`, if that stays below the size."""
+    sizes, place = sizes_that_must_agree(condition), as_index(if_false)
+    if sizes is None or place is None or sizes[1] != ONE or as_index(if_true) != ZERO:
+        return None
+    return if_false if place.is_within(sizes[0]) else None
 
 
 def as_inequalities(condition: Expr) -> list[Index] | None:
@@ -99,21 +108,23 @@ def as_inequalities(condition: Expr) -> list[Index] | None:
     left, right = map(_as_comparable, condition.operands)
     if left is None or right is None or condition.predicate is None:
         return None
-    return {
-        _EQUAL: [left - right, right - left],
-        _LESS: [right - left - 1],
-        _LESS_OR_EQUAL: [right - left],
-        _GREATER: [left - right - 1],
-        _GREATER_OR_EQUAL: [left - right],
-    }.get(condition.predicate)
+    inequalities: dict[int, list[Index]] = {
+        Predicate.EQUAL: [left - right, right - left],
+        Predicate.LESS: [right - left - 1],
+        Predicate.LESS_OR_EQUAL: [right - left],
+        Predicate.GREATER: [left - right - 1],
+        Predicate.GREATER_OR_EQUAL: [left - right],
+    }
+    return inequalities.get(condition.predicate)
 
 
 def _as_comparable(expr: Expr) -> Index | None:
-    is_wide_constant = isinstance(expr, Constant) and expr.dtype in ("index", "i64")
-    return Index.of(int(expr.value)) if is_wide_constant else as_index(expr)  # type: ignore[attr-defined]
+    if isinstance(expr, Constant) and expr.dtype in ("index", "i64"):
+        return Index.of(int(expr.value))
+    return as_index(expr)
 
 
-def _read_affine_op(op: Operation, operands: Sequence[Expr]) -> Expr | None:
+def _read_affine_op(op: Operation, operands: Sequence[Expr]) -> list[Expr] | None:
     attribute = op.properties.get("map")
     values = [index for operand in operands if (index := as_index(operand)) is not None]
     is_pure = op.name in ("affine.apply", "affine.min", "affine.max")
@@ -123,22 +134,25 @@ def _read_affine_op(op: Operation, operands: Sequence[Expr]) -> Expr | None:
     result, *others = (subscript(from_affine(e, dims, symbols)) for e in attribute.data.results)
     for other in others:
         node = apply("arith.minsi" if op.name == "affine.min" else "arith.maxsi", result, other)
-        result = _fold(node) or node
-    return result
+        result = fold(node) or node
+    return [result]
 
 
-def _fold(node: Apply) -> Expr | None:
+def fold(node: Apply) -> Expr | None:
+    """A simpler expression for arithmetic on sizes and constants, if there is one."""
     first = node.operands[0]
     if node.op in ("arith.truncf", "arith.extf") and isinstance(first, Constant):
         return constant(node.dtype, first.value)
+    if node.op == "arith.extui" and first in (TRUE, FALSE):
+        return constant(node.dtype, first == TRUE)
     if node.op == "arith.index_cast" and {node.dtype, first.dtype} == {"index", "i64"}:
         index = _as_comparable(first)
         return None if index is None else subscript(index, node.dtype)
     if node.op == "arith.cmpi":
         return _decide(node)
     if node.op in ("arith.minsi", "arith.maxsi"):
-        is_less = _decide(Apply("i1", node.operands, "arith.cmpi", _LESS_OR_EQUAL))
-        is_less = is_less or _decide(Apply("i1", node.operands, "arith.cmpi", _LESS))
+        is_less = _decide(compare(first, Predicate.LESS_OR_EQUAL, node.operands[1]))
+        is_less = is_less or _decide(compare(first, Predicate.LESS, node.operands[1]))
         return is_less and node.operands[(is_less == TRUE) == (node.op == "arith.maxsi")]
     if node.op == "arith.andi" and node.dtype == "i1":
         return all_of(node.operands)
@@ -159,8 +173,8 @@ def _fold(node: Apply) -> Expr | None:
 
 def _decide(comparison: Apply) -> Expr | None:
     """The truth of a comparison of sizes, if it is the same for all of their values."""
-    if comparison.predicate == _NOT_EQUAL:
-        equal = _decide(Apply("i1", comparison.operands, "arith.cmpi", _EQUAL))
+    if comparison.predicate == Predicate.NOT_EQUAL:
+        equal = _decide(compare(comparison.operands[0], Predicate.EQUAL, comparison.operands[1]))
         return equal and negation(equal)
     inequalities = as_inequalities(comparison)
     if inequalities is None:

@@ -10,6 +10,13 @@ from tilewright.compiler.graph.signature import type_shape
 from tilewright.compiler.index import ZERO, Index, Shape, Variable, symbol
 from tilewright.compiler.plan import Requirement
 
+_LARGE = Index.of(2**20)
+
+
+def when_large(size: Index) -> int:
+    """The value when every dynamic size is large."""
+    return size.substitute(dict.fromkeys(size.variables, _LARGE)).offset
+
 
 def fresh_shapes(types: Sequence[Attribute]) -> list[Shape]:
     """Shapes with a symbol of its own for each `?`."""
@@ -51,8 +58,13 @@ class SizeConstraints:
         """Note that `value >= 0`."""
         if value.constant is not None and value.constant < 0:
             raise error_at(op, what)
-        if not value.is_non_negative and all(value != rule.value for rule in self.requirements):
+        if not self.implies(value):
             self.requirements.append(Requirement(value, what))
+
+    def implies(self, value: Index) -> bool:
+        """Whether `value >= 0` is certain for the calls that meet the requirements."""
+        margins = (value, *(value - rule.value for rule in self.requirements))
+        return any(margin.is_non_negative for margin in margins)
 
     def apply(self, shapes: Sequence[Shape]) -> list[Shape]:
         """`shapes` with what was solved put in, and the remaining symbols numbered from s0."""

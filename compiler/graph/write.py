@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref, tensor
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import FunctionType, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i64
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
@@ -63,7 +63,8 @@ def replace_body(function: func.FuncOp, block: Block) -> None:
     function.body.add_block(block)
     function.properties.pop("arg_attrs", None)
     function.properties.pop("res_attrs", None)
-    function.update_function_type()
+    returned = block.last_op.operand_types if block.last_op else ()
+    function.function_type = FunctionType.from_lists(block.arg_types, returned)
 
 
 def describe(function: func.FuncOp, graph: Graph) -> None:

@@ -81,9 +81,10 @@ def _narrow(graph: Graph) -> Graph:
     def rule(node: Expr) -> Expr:
         if isinstance(node, Load | Gather):
             node = replace(node, tensor=narrowed.get(node.tensor, node.tensor))
+        if isinstance(node, Constant) and node.dtype == "f64":
+            return constant("f32", node.value)
         if node.dtype == "f64":
-            is_constant = isinstance(node, Constant)
-            node = constant("f32", node.value) if is_constant else replace(node, dtype="f32")  # type: ignore[attr-defined]
+            node = replace(node, dtype="f32")
         is_cast = isinstance(node, Apply) and node.op in ("arith.extf", "arith.truncf")
         return node.operands[0] if is_cast and node.operands[0].dtype == node.dtype else node
 

@@ -26,7 +26,7 @@ _SHORTEST_CHAIN = 3  # two steps are a multiply and an add already
 
 @dataclass(frozen=True)
 class FoldScaleShift(ModulePass):
-    """Rewrites chains such as `(x - mean) * a * b + c`, whose weights are constants, as `x * s + t`.
+    """Rewrites chains such as `(x - mean) * a * b + c`, with constant weights, as `x * s + t`.
 
     `s` and `t` get nests of their own, which run once. A strict function is left alone.
     """

@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 from tilewright.compiler.graph.contraction import contraction_of
 from tilewright.compiler.graph.expr import (
     Apply,
+    Checked,
     Constant,
     Expr,
     Load,
@@ -34,7 +35,7 @@ from tilewright.compiler.index import ONE, ZERO
 
 # Larger bodies gain nothing more from fusing, and cost compile time in every variant.
 _MAX_NODES = 200
-_MAX_MULTIPLIED_POWER = 4
+_MULTIPLIED_POWERS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def _should_inline(graph: Graph, producer: Nest, user: Nest, *, is_shared: bool)
         return not in_loop or _vectorises_through(producer, user)
     if is_shared or len(reads) != 1 or reads[0].operands or (in_loop and reuses_operands(user)):
         return False
+    if in_loop and user.reductions and any(isinstance(node, Checked) for node in walk(value)):
+        return False  # a check around the update would keep the reduction from being vectorised
     if (tensor in graph.constant_tensors) != (user.outputs[0] in graph.constant_tensors):
         return False
     evaluations = volume((*user.loops, *(user.reductions if in_loop else ())))
@@ -135,8 +138,7 @@ def _simplify(node: Expr) -> Expr:
     is_widened = isinstance(first, Apply) and first.op in WIDENING_CASTS
     if node.op in ("arith.truncf", "arith.trunci") and is_widened:
         return first.operands[0] if first.operands[0].dtype == node.dtype else node
-    is_power = node.op in ("math.fpowi", "math.powf") and isinstance(last, Constant)
-    if is_power and last.value in range(1, _MAX_MULTIPLIED_POWER + 1):  # type: ignore[attr-defined]
-        multiply = functools.partial(apply, "arith.mulf")
-        return functools.reduce(multiply, [first] * int(last.value))  # type: ignore[attr-defined]
+    is_power = node.op in ("math.fpowi", "math.powf")
+    if is_power and isinstance(last, Constant) and last.value in _MULTIPLIED_POWERS:
+        return functools.reduce(functools.partial(apply, "arith.mulf"), [first] * int(last.value))
     return node

@@ -85,10 +85,13 @@ def classifier_head():
 def dynamic_encoder():
     """Attention and a feed-forward layer, for any batch and any length of sequence."""
 
+    def linear(layer, x):  # torch-mlir casts the length to 1 when it flattens x for `layer(x)`
+        return torch.bmm(x, layer.weight.T.expand(x.shape[0], -1, -1)) + layer.bias
+
     def forward(m, x):
-        weights = (m.query(x) @ x.transpose(1, 2) * 26**-0.5).softmax(-1)
+        weights = (linear(m.query, x) @ x.transpose(1, 2) * 26**-0.5).softmax(-1)
         x = m.norm(x + weights @ x)
-        return (x + m.down(F.gelu(m.up(x)))).mean(1)
+        return (x + linear(m.down, F.gelu(linear(m.up, x)))).mean(1)
 
     parts = {"query": nn.Linear(26, 26), "up": nn.Linear(26, 75), "down": nn.Linear(75, 26)}
     return Fn(forward, norm=nn.LayerNorm(26), **parts), randn(3, 21, 26)

@@ -58,7 +58,7 @@ def outline_opaque(context: Context, module: ModuleOp, function: func.FuncOp) ->
     body.sym_visibility, body.attributes = StringAttr("private"), {}
     module.body.block.insert_op_before(body, function)
     for call in module.walk():
-        if isinstance(call, func.CallOp) and call.callee.string_value() == function.sym_name.data:
+        if isinstance(call, func.CallOp) and call.callee.root_reference == function.sym_name:
             call.callee = SymbolRefAttr(body.sym_name)
 
     kernel = func.FuncOp("kernel", (types, ()), Region(_through_memory(context, body, types)))
