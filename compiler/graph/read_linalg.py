@@ -60,7 +60,7 @@ def read_structured(reader: Reader, op: StructuredOp) -> None:
 
 def read_softmax(reader: Reader, op: SoftmaxOp) -> None:
     source = reader.tensor(op.operands[0])
-    axis = op.dimension.value.data
+    axis = op.dimension
     shape, dtype = source.shape, source.dtype
     for size, other in zip(shape, reader.shape(op.operands[1]), strict=True):
         reader.sizes.equate(size, other, op, f"the operands of '{op.name}' disagree")
