@@ -126,4 +126,7 @@ def _step_from_json(data: Mapping[str, Any]) -> Step:
         step: Step = kinds[fields.pop("step")](**fields)
     except (KeyError, TypeError) as error:
         raise ScheduleError(f"{dict(data)} is not a schedule step") from error
+    for name, kind in type(step).__annotations__.items():
+        if not isinstance(getattr(step, name), kind if isinstance(kind, type) else tuple):
+            raise ScheduleError(f"{dict(data)} is not a schedule step: {name} has the wrong type")
     return step

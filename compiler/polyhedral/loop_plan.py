@@ -92,9 +92,13 @@ def plan_loops(
                 plan.packs[operand] = place
             case Prefetch():
                 plan.prefetches.append(step)
+            case Fuse(stage=0):
+                raise ScheduleError(f"{step}: there is no stage before it")
             case Fuse(depth=depth):
                 plan.fused_depth = depth
             case Parallel(depth=depth, chunk=chunk):
+                if chunk < 0:
+                    raise ScheduleError(f"{step}: the chunk cannot be negative")
                 plan.parallel_depth, plan.chunk = depth, chunk
     _check(plan)
     return plan
