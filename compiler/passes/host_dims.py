@@ -17,7 +17,8 @@ from xdsl.ir import Attribute
 
 from tilewright.compiler.index import ONE, Index, Shape, Variable, product, symbol
 
-_DIMS, _TYPE = "tilewright.host_dims", "tilewright.host_type"
+_DIMS, _SIZES = "tilewright.host_dims", "tilewright.host_sizes"
+_DYNAMIC = -1
 
 
 def host_dims(function: func.FuncOp, position: int) -> list[list[int]] | None:
@@ -31,10 +32,13 @@ def host_dims(function: func.FuncOp, position: int) -> list[list[int]] | None:
     return [[dim.value.data for dim in group] for group in groups]
 
 
-def host_type(function: func.FuncOp, position: int) -> Attribute:
-    """The type before any dimension was dropped or folded."""
-    types = (*function.function_type.inputs, *function.function_type.outputs)
-    return _attributes(function, position).get(_TYPE, types[position])
+def _host_sizes(function: func.FuncOp, position: int) -> list[int]:
+    """The sizes before any dimension was dropped or folded."""
+    if isinstance(recorded := _attributes(function, position).get(_SIZES), ArrayAttr):
+        return [size.value.data for size in recorded]
+    kind = (*function.function_type.inputs, *function.function_type.outputs)[position]
+    sizes = kind.get_shape() if isinstance(kind, ShapedType) else ()
+    return [_DYNAMIC if size == DYNAMIC_INDEX else size for size in sizes]
 
 
 def record_regrouping(
@@ -43,8 +47,10 @@ def record_regrouping(
     """Note that each dimension is about to be the product of a group of the present ones."""
     if (earlier := host_dims(function, position)) is not None:
         groups = [[dim for member in group for dim in earlier[member]] for group in groups]
-    dims = ArrayAttr(ArrayAttr(IntegerAttr(dim, i64) for dim in group) for group in groups)
-    record = {_DIMS: dims, _TYPE: host_type(function, position)}
+    record: dict[str, Attribute] = {
+        _DIMS: ArrayAttr(map(_integers, groups)),
+        _SIZES: _integers(_host_sizes(function, position)),
+    }
     key, place, count = _locate(function, position)
     old = function.properties.get(key)
     dictionaries = list(old) if isinstance(old, ArrayAttr) else [DictionaryAttr({})] * count
@@ -74,7 +80,7 @@ def unfold_shape(function: func.FuncOp, position: int, shape: Shape) -> Shape:
     sizes, groups = _grouped_sizes(function, position)
     unfolded = list(map(Index.of, sizes))
     for size, group in zip(shape, groups, strict=True):
-        if dynamic := [dim for dim in group if sizes[dim] == DYNAMIC_INDEX]:
+        if dynamic := [dim for dim in group if sizes[dim] == _DYNAMIC]:
             rest = size // _make_up(sizes, group)[1]
             names = sorted(rest.variables, key=lambda name: int(name.name[1:]))
             for dim in dynamic[:-1]:
@@ -86,15 +92,18 @@ def unfold_shape(function: func.FuncOp, position: int, shape: Shape) -> Shape:
 
 def _grouped_sizes(function: func.FuncOp, position: int) -> tuple[Sequence[int], list[list[int]]]:
     """The sizes in the caller's type, and the group of them that each present dimension holds."""
-    kind, groups = host_type(function, position), host_dims(function, position)
-    sizes = kind.get_shape() if isinstance(kind, ShapedType) else ()
+    sizes, groups = _host_sizes(function, position), host_dims(function, position)
     return sizes, [[dim] for dim in range(len(sizes))] if groups is None else groups
 
 
 def _make_up(sizes: Sequence[int], group: Sequence[int]) -> tuple[int, int]:
     """How many of the group's sizes are dynamic, and the product of the others."""
-    static = [sizes[dim] for dim in group if sizes[dim] != DYNAMIC_INDEX]
+    static = [sizes[dim] for dim in group if sizes[dim] != _DYNAMIC]
     return len(group) - len(static), math.prod(static)
+
+
+def _integers(values: Sequence[int]) -> Attribute:
+    return ArrayAttr(IntegerAttr(value, i64) for value in values)
 
 
 def _attributes(function: func.FuncOp, position: int) -> Mapping[str, Attribute]:

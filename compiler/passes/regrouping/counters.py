@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import AffineMapAttr
 from xdsl.ir import Operation
-from xdsl.ir.affine import AffineConstantExpr, AffineMap
+from xdsl.ir.affine import AffineConstantExpr
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tilewright.compiler.dialects.linalg import StructuredOp
@@ -28,7 +28,7 @@ class Counter:
             is_plain = (constant_of(op.lb), constant_of(op.step)) == (0, 1)
         elif isinstance(op, affine.ForOp):
             is_plain = (_bound(op.lowerBoundMap), op.step.value.data) == (0, 1)
-            is_plain &= _bound(op.upperBoundMap) is not None
+            is_plain &= len(op.upperBoundMap.data.results) == 1
         else:
             return None
         return Counter(op) if is_plain and not op.results and not op.attributes else None
@@ -60,7 +60,8 @@ def join_explicit_loops(outer: Counter, inner: Counter) -> None:
     assert steps is not None
     sizes.anchor = op
     if isinstance(op, affine.ForOp):
-        op.upperBoundMap = AffineMapAttr(AffineMap.constant_map((outer.extent or 0) * steps))
+        bound = op.upperBoundMap.data
+        op.upperBoundMap = AffineMapAttr(replace(bound, results=(bound.results[0] * steps,)))
     else:
         sizes.release([op.operands[1]])
         op.operands[1] = sizes.value(sizes.product([outer.extent or op.operands[1], steps]))

@@ -54,7 +54,9 @@ def test_squaring_ends_as_one_dimension(size):
         *BOTH,
         size=size,
     )
-    folded = "tensor<?xf32> {tilewright.host_dims = [[1, 3]]}"
+    folded = (
+        "tensor<?xf32> {tilewright.host_dims = [[1, 3]], tilewright.host_sizes = [1, -1, 1, 6]}"
+    )
     assert f"@f(%x: {folded}) -> ({folded})" in text
     assert "linalg.square" in text
     assert "arith.divui" not in text

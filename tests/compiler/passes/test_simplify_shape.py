@@ -26,8 +26,10 @@ def test_loads_and_stores_lose_their_unit_subscripts():
     assert checked(COPY_THROUGH_BUFFER, PASS) == print_module(
         parse_module(
             """
-func.func @f(%a: memref<4xf32> {some.flag, tilewright.host_dims = [[1]]},
-             %b: memref<4xf32> {tilewright.host_dims = [[1]]}) attributes {kept} {
+func.func @f(
+    %a: memref<4xf32> {some.flag, tilewright.host_dims = [[1]], tilewright.host_sizes = [1, 4, 1]},
+    %b: memref<4xf32> {tilewright.host_dims = [[1]], tilewright.host_sizes = [1, 4, 1]}
+) attributes {kept} {
   %t = memref.alloc() {alignment = 64 : i64} : memref<4xf32, 1>
   affine.for %i = 0 to 4 {
     %x = affine.load %a[3 - %i] : memref<4xf32>
@@ -174,7 +176,7 @@ def test_unit_loops_go_and_indices_follow():
     )
     assert "%k = linalg.index 0" in text
     assert 'iterator_types = ["parallel", "reduction"]' in text
-    assert "-> (tensor<2xi64> {tilewright.host_dims = [[2]]})" in text
+    assert "-> (tensor<2xi64> {tilewright.host_dims = [[2]], " in text
 
 
 def test_what_escapes_is_left_alone_value_by_value():
