@@ -17,6 +17,7 @@ _OURS = (
     "scf",
     "tensor",
     "tilewright",
+    "tm_tensor",
     "vector",
 )
 _XDSL = {"cf": "Cf", "func": "Func", "llvm": "LLVM"}

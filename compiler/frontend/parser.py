@@ -25,7 +25,11 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend.attribute_parser import AttributeParser
 from tilewright.compiler.frontend.context import make_context
 from tilewright.compiler.frontend.locations import error_at
-from tilewright.compiler.frontend.synonyms import inline_constant_globals, split_float_conversions
+from tilewright.compiler.frontend.synonyms import (
+    expand_scans,
+    inline_constant_globals,
+    split_float_conversions,
+)
 
 _IREE_SPELLINGS = {
     "util.func": "func.func",
@@ -58,6 +62,7 @@ def parse_module(source: str, file: str) -> ModuleOp:
             raise error_at(op, f"{op.name}: {_cause(error)}") from error
     inline_constant_globals(module)
     split_float_conversions(module)
+    expand_scans(module)
     return module
 
 

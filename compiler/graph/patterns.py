@@ -8,6 +8,7 @@ from tilewright.compiler.graph.expr import (
     Accumulator,
     Apply,
     Checked,
+    Constant,
     Expr,
     Gather,
     Load,
@@ -57,7 +58,7 @@ def reduced_term(update: Expr, position: int = 0) -> tuple[str, Expr] | None:
     return None if any(isinstance(x, Accumulator) for x in walk(term)) else (update.op, term)
 
 
-def identity(combiner: str, dtype: str) -> Expr:
+def identity(combiner: str, dtype: str) -> Constant:
     """The value that one of `COMBINERS` leaves every other value unchanged by."""
     limit = 2 ** (8 * byte_width(dtype) - 1)
     lowest, highest = (1, 0) if dtype == "i1" else (-limit, limit - 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ShapedType, UnrankedMemRefType, UnrankedTensorType
+from xdsl.dialects.builtin import ShapedType, UnrankedMemRefType, UnrankedTensorType, VectorType
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
@@ -39,6 +39,8 @@ def _read(function: func.FuncOp, shapes: Sequence[Shape], reader: Reader) -> Gra
     for value, shape in zip(function.args, shapes, strict=True):
         if isinstance(value.type, UnrankedMemRefType | UnrankedTensorType):
             raise error_at(function, f"argument {value.index} is unranked; give it a shape")
+        if isinstance(value.type, VectorType):
+            raise error_at(function, f"argument {value.index} is a vector; make it a memref")
         tensor = Tensor(dtype_of(value.type), shape)
         arguments.append(tensor)
         if not isinstance(value.type, ShapedType):

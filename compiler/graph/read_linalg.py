@@ -54,8 +54,8 @@ def read_structured(reader: Reader, op: StructuredOp) -> None:
     for output, operand, subscripts in zip(
         outputs, op.outputs, accesses[len(op.inputs) :], strict=True
     ):
-        stored = _arranged(reader, op, output, loops, subscripts, reader.shape(operand))
-        _assign(reader, operand, next(results, None), stored)
+        arranged = _arranged(reader, op, output, loops, subscripts, reader.shape(operand))
+        _assign(reader, operand, next(results, None), arranged)
 
 
 def read_softmax(reader: Reader, op: SoftmaxOp) -> None:

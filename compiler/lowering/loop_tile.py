@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
 from xdsl.ir import SSAValue
 
-from tilewright.compiler.dtypes import is_float, numpy_dtype
 from tilewright.compiler.emitter import Values
 from tilewright.compiler.frontend import element_type
 from tilewright.compiler.graph.expr import Accumulator, Expr, Load, loads
 from tilewright.compiler.graph.nest import extent, volume
-from tilewright.compiler.graph.patterns import COMBINERS, reduced_term
+from tilewright.compiler.graph.patterns import COMBINERS, identity, reduced_term
 from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.index import ONE, ZERO, Index, Variable
 from tilewright.compiler.lowering.interior import interior
@@ -181,7 +178,9 @@ class _LoopTile:
             )
 
         starts = [
-            vectors.spread(emitter.constant(term.dtype, _identity(name, term.dtype)), Lanes(width))
+            vectors.spread(
+                emitter.constant(term.dtype, identity(name, term.dtype).value), Lanes(width)
+            )
             for _, name, term in work
         ]
         partials = emitter.loops([extent(loop) for loop in others], sweep, starts)
@@ -226,18 +225,3 @@ class _LoopTile:
                 for shift in (0, half)
             ]
         return lines
-
-
-def _identity(combiner: str, dtype: str) -> float:
-    kind = COMBINERS[combiner]
-    if kind in ("maxnumf", "minnumf"):
-        return math.nan
-    if kind in ("maximumf", "minimumf"):
-        return -math.inf if kind == "maximumf" else math.inf
-    if kind in ("maxsi", "minsi"):
-        if dtype == "i1":
-            return kind == "maxsi"
-        limits = np.iinfo(numpy_dtype(dtype))
-        return limits.min if kind == "maxsi" else limits.max
-    zero = -0.0 if is_float(dtype) else 0
-    return {"mul": 1, "and": -1, "minui": -1}.get(kind, zero)

@@ -121,7 +121,8 @@ def _may_be_written(value: SSAValue) -> bool:
         elif isinstance(op, StructuredOp):
             is_written = value in op.outputs
         else:
-            is_written = kind not in _READS and (op.name, use.index) != ("memref.copy", 0)
+            is_source = op.name in ("memref.copy", "linalg.softmax") and use.index == 0
+            is_written = kind not in _READS and not is_source
         if is_written and op.name != "func.return":
             return True
     return False

@@ -36,6 +36,8 @@ def outline(
     known: dict[str, func.FuncOp] = {}
     for group in groups:
         inputs, outputs = _operands(graph, group)
+        if len(groups) == 1:  # a function of one kernel has that kernel's signature
+            inputs = [x for x in (*graph.arguments, *graph.literals) if x in inputs]
         writer.values.update({x: writer.allocate(x) for x in outputs if x not in writer.values})
         if all(tensor.size == ZERO for tensor in outputs):
             continue
@@ -79,11 +81,7 @@ def call_kernel(
 def _operands(graph: Graph, group: Group) -> tuple[list[Tensor], list[Tensor]]:
     nests = [nest for stage in group for nest in stage.nests]
     made = [tensor for stage in group for tensor in stage.outputs]
-    read = dict.fromkeys(x for stage in group for x in stage.inputs if x not in made)
-    # The caller's order, so that a function of one kernel has that kernel's signature.
-    inputs = [x for x in graph.arguments if x in read] + [
-        x for x in read if x not in graph.arguments
-    ]
+    inputs = list(dict.fromkeys(x for stage in group for x in stage.inputs if x not in made))
     outputs = [x for x in made if x in graph.results or not set(nests).issuperset(graph.readers[x])]
     return inputs, outputs
 
