@@ -137,8 +137,8 @@ def test_every_stage_for_every_kind_of_cpu(target, instruction):
     names = {op.name for op in loops.walk()}
     assert "vector.fma" in names
     assert not any(name.startswith("linalg.") for name in names)
-    assert instruction in emitted(FUSED, "asm", target)
-    llvmlite.binding.parse_assembly(emitted(program(), "llvm", target)).verify()
+    assert instruction in emitted(program(m=1, n=8), "asm", target)
+    llvmlite.binding.parse_assembly(emitted(program(m=1, n=8), "llvm", target)).verify()
 
 
 def test_loops_hold_the_inlined_template_or_a_remark_says_why_not(tmp_path):

@@ -36,8 +36,8 @@ def test_a_template_with_one_knob_is_found_tuned_and_listed(tmp_path):
 
     trials = run_json(tmp_path, "results", "trials", "--format", "json")
     assert {trial["status"] for trial in trials} == {"ok"}
-    points = {trial["point"] for trial in trials if "strips" in trial["point"]}
-    assert points == {f"matmul_f32_f32_f32.strips strip={strip}" for strip in (4, 8, 16)}
+    ours = [trial for trial in trials if trial["family"] == "matmul_f32_f32_f32.strips"]
+    assert sorted(trial["knobs"]["strip"] for trial in ours) == [4, 8, 16]
     library = tilewright.load(tmp_path / "build" / "small")
     a, b = np.random.default_rng(0).random((24, 32), "f4"), np.ones((32, 48), "f4")
     np.testing.assert_allclose(library.einsum_f32_m24_n48_k32(a, b), a @ b, rtol=1e-5)

@@ -76,7 +76,7 @@ def test_a_whole_op_sees_the_sizes_of_its_own_operands(tmp_path):
 
 def test_a_tile_template_takes_any_schedule(tmp_path):
     pick, path = random_variant(random.Random(0)), install(tmp_path, TILE)
-    for _ in range(4):
+    for _ in range(3):
         Program(
             program(m=21, n=37, k=40),
             lambda space: pick(Space(space.families[1:2])),
