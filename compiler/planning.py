@@ -19,14 +19,17 @@ from tilewright.compiler.graph.nest import volume
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.sizes import symbols_of
 from tilewright.compiler.index import ZERO, Index, Shape, symbol
+from tilewright.compiler.llvm.emit import BufferParameter, Entry, emit_llvm
+from tilewright.compiler.llvm.targets import resolve_target
+from tilewright.compiler.passes.linalg_to_loops import LinalgToLoops
 from tilewright.compiler.passes.plan_workspace import AREA, OFFSET, area_bytes_attribute
-from tilewright.compiler.pipeline import kernel_passes, run_passes
+from tilewright.compiler.pipeline import backend_passes, kernel_passes, run_passes
 from tilewright.compiler.plan import Argument, Call, FunctionPlan, Location, Requirement
 from tilewright.compiler.records import Array, Kernel, Operand
 
 KERNEL_FUNCTION = "kernel"
 # For a dynamic size that no values were given for, the first of these that the function accepts.
-_FALLBACK_SIZES = (32, 64, 128, 256, 16, 8, 4, 2, 1, 512, 1024, 4096)
+_FALLBACK_SIZES = (32, 64, 128, 256, 16, 8, 4, 2, 1, 512, 1024, 4096, *range(33, 512))
 
 
 def plan_function(
@@ -202,8 +205,18 @@ def _extract(context: Context, original: Operation, name: str) -> tuple[Kernel, 
         )
         for value, shape in zip(function.args, info["deviceShapes"], strict=True)
     )
+    if signature.OPAQUE in function.attributes:
+        _rehearse(context, module.clone(), operands)
     operator = info["SupportInfo"]["OperatorType"]
     return Kernel(name, print_module(module), operands, (), operator, 0, info), _flops(function)
+
+
+def _rehearse(context: Context, module: ModuleOp, operands: Sequence[Operand]) -> None:
+    """Meet the back end's refusals of the user's own code while its ops still know their lines."""
+    run_passes([LinalgToLoops(), *backend_passes()], context, module)
+    buffers = (BufferParameter(slot, x.array.shape) for slot, x in enumerate(operands))
+    entry = Entry("rehearsal", KERNEL_FUNCTION, tuple(buffers))
+    emit_llvm(module, resolve_target("cpu", 1), [entry], fuse_multiply_add=False)
 
 
 def _flops(kernel: func.FuncOp) -> Index:

@@ -34,7 +34,7 @@ def dtype_of(type: Attribute) -> str:
 
     `si8` and `ui8` are `i8`: the same bits, whose sign each op states for itself.
     """
-    if isinstance(type, ContainerType):
+    if isinstance(type, ContainerType) and not isinstance(type, builtin.ComplexType):
         return dtype_of(type.get_element_type())
     dtype = f"i{type.bitwidth}" if isinstance(type, IntegerType) else type.name
     if dtype not in DTYPES:

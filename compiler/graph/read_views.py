@@ -28,7 +28,7 @@ def read_array_op(reader: Reader, op: Operation) -> None:
         values: Sequence[Value] = [_READERS[op.name](reader, op)]
     elif op.name == "arith.constant":
         values = [_literal(reader, op.properties["value"])]
-    elif op.dialect_name() in ("arith", "math"):
+    elif op.dialect_name() in ("arith", "math") and kind.name == "tensor":
         values = _elementwise(reader, op)
     else:
         raise unsupported(op)

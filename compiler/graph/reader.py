@@ -111,6 +111,8 @@ class Reader:
                 f"'{op.name}' has a size or an offset that does not follow from the arguments' "
                 "sizes by integer arithmetic; export the model with that dimension static",
             )
+        for division in index.divisions():
+            self.sizes.require(division.divisor - 1, op, f"a size of '{op.name}' divides by zero")
         return index
 
     def result_shape(self, op: Operation, dynamic: Iterable[SSAValue] = ()) -> Shape:

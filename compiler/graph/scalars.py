@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr
 from xdsl.ir import Operation
 
-from tilewright.compiler.frontend import constant_array, dtype_of
+from tilewright.compiler.frontend import constant_array, dtype_of, error_at
 from tilewright.compiler.graph.affine import from_affine
 from tilewright.compiler.graph.expr import (
     FALSE,
@@ -131,7 +131,10 @@ def _read_affine_op(op: Operation, operands: Sequence[Expr]) -> list[Expr] | Non
     if not is_pure or not isinstance(attribute, AffineMapAttr) or len(values) < len(operands):
         return None
     dims, symbols = values[: attribute.data.num_dims], values[attribute.data.num_dims :]
-    result, *others = (subscript(from_affine(e, dims, symbols)) for e in attribute.data.results)
+    try:
+        result, *others = (subscript(from_affine(e, dims, symbols)) for e in attribute.data.results)
+    except ZeroDivisionError as error:
+        raise error_at(op, f"'{op.name}' divides by zero") from error
     for other in others:
         node = apply("arith.minsi" if op.name == "affine.min" else "arith.maxsi", result, other)
         result = fold(node) or node

@@ -7,6 +7,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType, UnitAttr
 from xdsl.passes import ModulePass
 
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.frontend import dtype_of, error_at
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.reader import UnsupportedError
@@ -24,6 +26,7 @@ class LinalgNormalize(ModulePass):
     name = "linalg-normalize"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _check_element_types(op)
         for function in signature.public_functions(op):
             try:
                 replace_function(ctx, function, read_graph(function))
@@ -31,6 +34,16 @@ class LinalgNormalize(ModulePass):
                 if _uses_tensors(function):
                     raise
                 function.attributes[signature.OPAQUE] = UnitAttr()
+
+
+def _check_element_types(module: ModuleOp) -> None:
+    for op in module.walk():
+        arguments = (x for region in op.regions for block in region.blocks for x in block.args)
+        try:
+            for value in (*op.results, *arguments):
+                dtype_of(value.type)
+        except InputError as error:
+            raise error_at(op, error.message) from error
 
 
 def _uses_tensors(function: func.FuncOp) -> bool:

@@ -8,7 +8,13 @@ from xdsl.ir import Operation
 from tilewright.compiler.frontend import constant_array
 from tilewright.compiler.reference import scalars
 from tilewright.compiler.reference.arithmetic import ANYTHING, compare, select, with_slack
-from tilewright.compiler.reference.interpreter import Handler, Interpreter, attribute, element_dtype
+from tilewright.compiler.reference.interpreter import (
+    Handler,
+    Interpreter,
+    Runtime,
+    attribute,
+    element_dtype,
+)
 from tilewright.compiler.reference.subscripts import apply_map
 from tilewright.compiler.reference.values import Data, Value
 
@@ -33,6 +39,12 @@ def _sincos(interpreter: Interpreter, op: Operation, angle: Value) -> list[Value
 
 def _compare(_: Interpreter, op: Operation, a: Value, b: Value) -> Value:
     return compare(scalars.PREDICATES[op.name][attribute(op, "predicate").value.data], a, b)
+
+
+def _select(_: Interpreter, op: Operation, condition: Value, a: Runtime, b: Runtime) -> Runtime:
+    if isinstance(a, Value) and isinstance(b, Value):
+        return select(condition, a, b)
+    return a if condition.data else b
 
 
 def _bitcast(_: Interpreter, op: Operation, source: Value) -> Value:
@@ -60,7 +72,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(scalars.PREDICATES, _compare),
     **dict.fromkeys(["affine.apply", "affine.min", "affine.max"], _affine),
     "arith.constant": lambda _, op: Value(constant_array(attribute(op, "value"))),
-    "arith.select": lambda _, op, *operands: select(*operands),
+    "arith.select": _select,
     "arith.bitcast": _bitcast,
     "math.sincos": _sincos,
     "tilewright.size": lambda interpreter, op: Value.index(op.expr.evaluate(interpreter.sizes)),

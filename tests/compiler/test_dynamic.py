@@ -86,6 +86,14 @@ def test_a_window_must_fit_an_input_whose_size_is_its_own():
     assert program.plan.sizes == ((32, 34),)
 
 
+def test_a_size_that_must_be_a_multiple_is_tuned_at_one():
+    body = f"""%c3 = arith.constant 3 : index
+      %rows = arith.divui %n, %c3 : index
+      %m = tensor.expand_shape %x [[0, 1]] output_shape [%rows, 3] : {VECTOR} into tensor<?x3xf32>
+      %r = tensor.extract_slice %m[0, 1] [%rows, 1] [1, 1] : tensor<?x3xf32> to {VECTOR}"""
+    assert accepted(Program(on_a_vector(body)).check(), range(7)) == [0, 3, 6]
+
+
 WITH_LOOPS = {
     "prefix sum": """(%x: memref<?xf32>) -> f32 {
       %n = memref.dim %x, %c0 : memref<?xf32>
@@ -126,6 +134,10 @@ WITH_LOOPS = {
         linalg.fill ins(%s : f32) outs(%x : memref<?x6xf32, strided<[?, 1], offset: ?>>)
       }
       return""",
+    "a choice of buffer": """(%x: memref<4xf32>, %y: memref<4xf32>, %c: i1, %s: f32) {
+      %chosen = arith.select %c, %x, %y : memref<4xf32>
+      linalg.fill ins(%s : f32) outs(%chosen : memref<4xf32>)
+      return""",
     "an allocated result": """(%x: memref<8xf32>) -> memref<8xf32> {
       %r = memref.alloc() : memref<8xf32>
       %c8 = arith.constant 8 : index
@@ -162,6 +174,8 @@ REFUSALS = {
     "'scf.for' is not supported": f"""%r = scf.for %i = %c0 to %n step %c1
         iter_args(%t = %x) -> {VECTOR} {{
         scf.yield %t : {VECTOR} }}""",
+    "divides by zero": f"""%q = affine.apply affine_map<()[s] -> (1 floordiv s)>()[%c0]
+        %r = tensor.empty(%q) : {VECTOR}""",
     "reaches outside": f"%r = tensor.extract_slice %x[1] [%n] [1] : {VECTOR} to {VECTOR}",
 }
 
@@ -176,6 +190,9 @@ def test_refusals_give_the_file_and_the_line(cause):
     ("source", "cause"),
     [
         ("func.func @f(%x: tensor<*xf32>) { return }", "unranked"),
+        ("func.func @f() { cf.br ^next ^next: return }", "several blocks"),
+        ("func.func @f(%x: tensor<4xi4>) { return }", "i4 is not supported"),
+        ("func.func @f(%x: tensor<4xcomplex<f32>>) { return }", "complex<f32> is not supported"),
         (
             "func.func @f(%x: vector<4xf32>) -> vector<4xf32> { return %x : vector<4xf32> }",
             "vector",

@@ -103,7 +103,7 @@ def _argument_shapes(function: func.FuncOp) -> list[Shape]:
     """Dynamic sizes share a name where a linalg op on the arguments needs them to be equal."""
     shapes, sizes = fresh_shapes([value.type for value in function.args]), SizeConstraints()
     known: dict[SSAValue, Shape] = dict(zip(function.args, shapes, strict=True))
-    for op in (op for op in function.body.ops if isinstance(op, StructuredOp)):
+    for op in (op for op in function.body.blocks[0].ops if isinstance(op, StructuredOp)):
         extents: dict[int, Index] = {}
         for operand, map_ in zip(op.operands, op.maps, strict=True):
             for expr, size in zip(map_.results, known.get(operand, ()), strict=False):
