@@ -8,6 +8,7 @@ import pytest
 from tests.compiler.random_programs import RandomProgram
 from tests.compiler.running import Program, default, random_variant
 from tilewright.compiler.llvm.targets import host_can_run, resolve_target
+from tilewright.compiler.records import Numerics
 
 RUN_SIZES = (0, 1, 2, 7, 19)
 QUICK, SLOW = 60, 600
@@ -21,6 +22,7 @@ def check_seed(seed, cpu="cpu"):
         random_variant(random) if seed % 4 else default,
         target=target,
         constant_args=written.constant_args(),
+        numerics=Numerics(strict=seed % 5 == 4 and "f16" not in written.source),
     )
     assert all(binary.code for binary in program.binaries.values())
     if host_can_run(target):
