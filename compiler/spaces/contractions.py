@@ -142,7 +142,8 @@ class ContractionStage:
         along = self.probe.reads[operand].along
         is_dense = along is None or view.is_dense_along(operand, view.axes(operand)[along])
         in_place = ("none",) if plain_load(value) and is_dense else ()
-        is_static = volume(x for x in self.stage.axes.values() if x in variables(value)).constant
+        spanned = [x for x in self.stage.loops if x in variables(value)]
+        is_static = volume([*spanned, *self.stage.reductions]).constant
         constants = self.problem.stages.graph.constant_tensors
         if is_static and constants.issuperset(tensors_read(value)):
             return ("bind", *in_place)

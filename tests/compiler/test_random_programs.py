@@ -36,7 +36,7 @@ def check_seed(seed, cpu="cpu"):
             program.check(*sizes)
 
 
-@pytest.mark.parametrize("seed", range(QUICK))
+@pytest.mark.parametrize("seed", [*range(QUICK), 87, 5044])
 def test_on_this_host(seed):
     check_seed(seed)
 
