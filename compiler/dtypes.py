@@ -22,7 +22,8 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
     if dtype == "bf16":
         import ml_dtypes  # takes most of a second, in each of a run's many processes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: type = ml_dtypes.bfloat16
+        return np.dtype(bfloat16)
     return np.dtype(_NUMPY_TYPES[dtype])
 
 

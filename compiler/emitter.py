@@ -33,6 +33,7 @@ class Emitter:
         self._builder = Builder(InsertPoint.at_end(block))
         self._known: ChainMap[Hashable, SSAValue] = ChainMap()
         self._numbers = itertools.count()
+        self._stores = 0
 
     @property
     def builder(self) -> Builder:
@@ -62,7 +63,7 @@ class Emitter:
     def op(
         self, name: str, operands: Values, result: Attribute, **properties: Attribute
     ) -> SSAValue:
-        """The result of a side-effect-free op."""
+        """The result of an op that changes nothing."""
 
         def make() -> SSAValue:
             op = self.context.get_op(name).create(
@@ -70,9 +71,11 @@ class Emitter:
             )
             return self.insert(op).results[0]
 
-        return self.once((name, *operands, result, *properties.items()), make)
+        memory = self._stores if name.endswith("load") else None  # a store may change any load
+        return self.once((name, *operands, result, *properties.items(), memory), make)
 
     def effect(self, name: str, operands: Values, **properties: Attribute) -> None:
+        self._stores += name.endswith("store")
         self.insert(self.context.get_op(name).create(operands=operands, properties=properties))
 
     def constant(self, dtype: str, value: float) -> SSAValue:

@@ -63,7 +63,8 @@ class Pack:
 class Prefetch:
     """While a tile runs, fetch the part of `operand` that lies `distance` further along `axis`.
 
-    The operand "C" is the results, with whatever else the epilogue reads.
+    A tile template has the operands "A", "B" and "C", which is the results with whatever else the
+    epilogue reads. Any other stage has `READS` and `WRITES`.
     """
 
     stage: int
@@ -93,6 +94,7 @@ class Parallel:
 
 
 EACH_CALL, AT_BIND = "call", "bind"
+READS, WRITES = "reads", "writes"
 
 Step = Vectorize | Unroll | Tile | Reorder | Pack | Prefetch | Fuse | Parallel
 Schedule = tuple[Step, ...]

@@ -8,15 +8,18 @@ from xdsl.dialects import func
 
 from tilewright.compiler.errors import ScheduleError
 from tilewright.compiler.graph.contraction import Contraction, contraction_of
-from tilewright.compiler.graph.expr import Expr, Load
+from tilewright.compiler.graph.expr import Expr, Load, Tensor
 from tilewright.compiler.graph.nest import volume
 from tilewright.compiler.graph.rows import KernelStages
+from tilewright.compiler.index import Index
 from tilewright.compiler.lowering.local_rows import place_intermediates
 from tilewright.compiler.lowering.loop_tile import TileShape, emit_loop_tile
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH, MemoryPlan
 from tilewright.compiler.lowering.packing import Packing, plan_packing
+from tilewright.compiler.lowering.prefetching import lookaheads
 from tilewright.compiler.lowering.statements import Emit, Statements
 from tilewright.compiler.lowering.template_tile import ContractionPlan, TemplateTile, plan_sums
+from tilewright.compiler.lowering.vectors import Coordinates, Vectors
 from tilewright.compiler.lowering.whole_op import plan_whole_op
 from tilewright.compiler.polyhedral.ast import Loop
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan, plan_loops
@@ -114,7 +117,7 @@ class KernelLayout:
         elif view and template:
             emit = plan_whole_op(stage, view, template, self._memory, self._vector_bytes).emit
         else:
-            emit = functools.partial(emit_loop_tile, stage, _tile_shape(plan))
+            emit = functools.partial(_emit_own_body, plan, lookaheads(plan, self._kernel.graph))
         statement = self.statements.add(name, stage, stage, plan.blocks(), emit)
         copies = (copy.tensor for operand, copy in packed.items() if plan.packs[operand] != AT_BIND)
         self.statements.depend(statement, stage, copies)
@@ -173,10 +176,13 @@ class KernelLayout:
         return self._kernel.graph.constant_tensors.issuperset(copy.inputs)
 
 
-def _tile_shape(plan: LoopPlan) -> TileShape:
+def _emit_own_body(
+    plan: LoopPlan, ahead: Mapping[Tensor, Index], vectors: Vectors, origin: Coordinates
+) -> None:
     axes, across = plan.stage.axes, plan.unrolled_axis or ""
     along = axes.get(plan.vector_axis or "")
-    return TileShape(along, plan.vector_width, axes.get(across), plan.tile.get(across, 1))
+    shape = TileShape(along, plan.vector_width, axes.get(across), plan.tile.get(across, 1))
+    emit_loop_tile(plan.stage, shape, Vectors(vectors.emitter, vectors.buffers, ahead), origin)
 
 
 def _label(plan: LoopPlan, level: int) -> Loop:

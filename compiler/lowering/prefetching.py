@@ -1,19 +1,19 @@
 """Emits a tile's prefetches, inside the template's loop, where they hide behind arithmetic."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tilewright.compiler.dialects.tilewright import PrefetchOp
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.contraction import Contraction
-from tilewright.compiler.graph.expr import Expr, Load, load, loads
-from tilewright.compiler.graph.nest import extent
+from tilewright.compiler.graph.expr import Expr, Load, Tensor, load, loads
+from tilewright.compiler.graph.nest import Graph, extent
 from tilewright.compiler.index import ONE, ZERO, Index, linearize, product
 from tilewright.compiler.lowering.memory import CACHE_LINE
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan
+from tilewright.compiler.schedule import READS
 
-_INTO_L1, _INTO_L2 = 3, 2
 _MOST_LINES_PER_STEP = 4
 
 
@@ -38,23 +38,19 @@ class Prefetcher:
         written = (load(store.tensor, [store.address]) for store in stores)
         for node in (*loads(*(store.value for store in stores)), *written):
             if node.address.stride(n) == ONE and m in node.address.variables:
-                start = node.address.substitute(at).substitute({lanes.variable: ZERO})
-                for column in range(0, lanes.width, CACHE_LINE // byte_width(node.dtype)):
-                    self._fetch(node, start + column, _INTO_L2)
+                self.vectors.prefetch(
+                    node.tensor, lanes.first(node.address.substitute(at)), lanes.width
+                )
 
     def beside_read(self, operand: str, at: Coordinates, lanes: Lanes, offset: Index) -> None:
         """Along k: fetch what the same read will need some steps from now."""
-        for step in self.plan.prefetches:
-            if (step.operand, step.axis) == (operand, self.view.k.name):
-                for node in loads(self.packed.get(operand) or self.sources[operand])[:1]:
-                    if (offset.offset * byte_width(node.dtype)) % CACHE_LINE == 0:
-                        address = node.address.substitute(at).substitute({lanes.variable: ZERO})
-                        later = {**at, self.view.k: at[self.view.k] + 1}
-                        stride = (
-                            node.address.substitute(later).substitute({lanes.variable: ZERO})
-                            - address
-                        )
-                        self._fetch(node, address + stride * step.distance, _INTO_L1)
+        k, nodes = self.view.k, loads(self.packed.get(operand) or self.sources[operand])[:1]
+        steps = (x for x in self.plan.prefetches if (x.operand, x.axis) == (operand, k.name))
+        for step, node in itertools.product(steps, nodes):
+            if (offset.offset * byte_width(node.dtype)) % CACHE_LINE == 0:
+                now = lanes.first(node.address.substitute(at))
+                stride = lanes.first(node.address.substitute({**at, k: at[k] + 1})) - now
+                self.vectors.prefetch(node.tensor, now + stride * step.distance, level=1)
 
     def next_block(self, origin: Coordinates, k: Index, length: Index) -> None:
         """Along m or n: the tiles that share a block of an operand each fetch part of the next."""
@@ -69,7 +65,7 @@ class Prefetcher:
             ]:
                 for row, column in self._share(node, origin, own.name, step.distance, k, length):
                     at = {**origin, own: start + column, self.view.k: origin[self.view.k] + row}
-                    self._fetch(node, node.address.substitute(at), _INTO_L2)
+                    self.vectors.prefetch(node.tensor, node.address.substitute(at))
 
     def _share(
         self, node: Load, origin: Coordinates, axis: str, block: int, k: Index, length: Index
@@ -107,7 +103,14 @@ class Prefetcher:
             counts.append(length.ceil_div(plan.tile[name]))
         return linearize(places, counts), product(counts)
 
-    def _fetch(self, node: Load, address: Index, locality: int) -> None:
-        emitter = self.vectors.emitter
-        buffer, place = self.vectors.buffers.locate(node.tensor, address)
-        emitter.insert(PrefetchOp(buffer, [emitter.index(place)], locality))
+
+def lookaheads(plan: LoopPlan, graph: Graph) -> dict[Tensor, Index]:
+    """For a stage with no template: how far ahead of its accesses each operand is fetched."""
+    stage, offsets = plan.stage, {}
+    for step in plan.prefetches:
+        accesses = loads(*stage.expressions) if step.operand == READS else stage.stores
+        for access in (x for x in accesses if x.tensor in (*graph.arguments, *graph.results)):
+            stride = access.address.stride(stage.axes[step.axis])
+            if stride is not None and stride != ZERO:
+                offsets[access.tensor] = stride * step.distance
+    return offsets

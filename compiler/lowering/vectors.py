@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, VectorType, i64
 from xdsl.ir import Attribute, SSAValue
 
-from tilewright.compiler.dialects.tilewright import CheckOp, LoadIfOp
+from tilewright.compiler.dialects.tilewright import CheckOp, LoadIfOp, PrefetchOp
 from tilewright.compiler.dialects.vector import GatherOp, ScatterOp
+from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.emitter import Emitter
 from tilewright.compiler.frontend import dtype_of, element_type
 from tilewright.compiler.graph.expr import (
@@ -26,7 +27,7 @@ from tilewright.compiler.graph.expr import (
     walk,
 )
 from tilewright.compiler.index import ONE, ZERO, Atom, Index, Variable, linearize
-from tilewright.compiler.lowering.memory import Buffers
+from tilewright.compiler.lowering.memory import CACHE_LINE, Buffers
 
 Coordinates = Mapping[Variable, Index]
 _WIDEST_SHUFFLED_STRIDE = 3  # up to here, a dense load and a shuffle beat a gather
@@ -43,6 +44,10 @@ class Lanes:
     def up_to(width: int, remaining: Index) -> Lanes:
         return Lanes(width, None if (remaining - width).is_non_negative else remaining)
 
+    def first(self, address: Index) -> Index:
+        """The address in lane 0."""
+        return address.substitute({self.variable: ZERO})
+
     @property
     def variable(self) -> Variable:
         return Variable("lane", Index.of(self.width))
@@ -55,8 +60,11 @@ class Lanes:
 class Vectors:
     """Values that are the same in every lane stay scalars until they meet a vector."""
 
-    def __init__(self, emitter: Emitter, buffers: Buffers) -> None:
-        self.emitter, self.buffers = emitter, buffers
+    def __init__(
+        self, emitter: Emitter, buffers: Buffers, ahead: Mapping[Tensor, Index] | None = None
+    ) -> None:
+        """Each dense access to a tensor in `ahead` also prefetches, that many elements further."""
+        self.emitter, self.buffers, self._ahead = emitter, buffers, ahead or {}
 
     def evaluate(
         self,
@@ -106,7 +114,7 @@ class Vectors:
         self, tensor: Tensor, address: Index, lanes: Lanes, guard: SSAValue | None = None
     ) -> SSAValue:
         emitter, step = self.emitter, address.stride(lanes.variable)
-        buffer, start = self.buffers.locate(tensor, address.substitute({lanes.variable: ZERO}))
+        buffer, start = self.buffers.locate(tensor, lanes.first(address))
         place, scalar = emitter.index(start), element_type(tensor.dtype)
         if step == ZERO and guard is None:
             return emitter.op("memref.load", [buffer, place], scalar)
@@ -114,20 +122,19 @@ class Vectors:
             return emitter.insert(LoadIfOp(guard, buffer, [place])).results[0]
         kind, mask = VectorType(scalar, [lanes.width]), self.mask(lanes, guard)
         if step == ONE and mask is None:
+            self._fetch_ahead(tensor, address, lanes)
             return emitter.op("vector.load", [buffer, place], kind)
         if step == ONE and mask:
             zeros = self.spread(emitter.constant(tensor.dtype, 0), lanes)
             return emitter.op("vector.maskedload", [buffer, place, mask, zeros], kind)
         if step and (gap := step.constant) and 1 < gap <= _WIDEST_SHUFFLED_STRIDE and guard is None:
             span = Lanes(lanes.width * gap, ((lanes.valid or Index.of(lanes.width)) - 1) * gap + 1)
-            dense = self.load(
-                tensor, address.substitute({lanes.variable: ZERO}) + span.offset, span
-            )
+            dense = self.load(tensor, lanes.first(address) + span.offset, span)
             return self.shuffle(dense, dense, range(0, span.width, gap))
         return self._gather(tensor, buffer, place, self._lane_offsets(address, lanes), lanes, guard)
 
     def store(self, tensor: Tensor, address: Index, value: SSAValue, lanes: Lanes) -> None:
-        buffer, start = self.buffers.locate(tensor, address.substitute({lanes.variable: ZERO}))
+        buffer, start = self.buffers.locate(tensor, lanes.first(address))
         place, mask = self.emitter.index(start), self.mask(lanes)
         if lanes.width == 1:
             self.emitter.effect("memref.store", [value, buffer, place])
@@ -136,9 +143,20 @@ class Vectors:
             offsets = self._lane_offsets(address, lanes)
             self.emitter.insert(ScatterOp.build(operands=[buffer, [place], offsets, mask, value]))
         elif mask is None:
+            self._fetch_ahead(tensor, address, lanes)
             self.emitter.effect("vector.store", [value, buffer, place])
         else:
             self.emitter.effect("vector.maskedstore", [buffer, place, mask, value])
+
+    def prefetch(self, tensor: Tensor, address: Index, width: int = 1, *, level: int = 2) -> None:
+        """Start to fetch `width` elements into a level of cache."""
+        for offset in range(0, width, CACHE_LINE // byte_width(tensor.dtype)):
+            buffer, place = self.buffers.locate(tensor, address + offset)
+            self.emitter.insert(PrefetchOp(buffer, [self.emitter.index(place)], 4 - level))
+
+    def _fetch_ahead(self, tensor: Tensor, address: Index, lanes: Lanes) -> None:
+        if tensor in self._ahead:
+            self.prefetch(tensor, lanes.first(address) + self._ahead[tensor], lanes.width)
 
     def _node(
         self, node: Expr, operands: list[SSAValue], at: Coordinates, lanes: Lanes
@@ -212,7 +230,7 @@ class Vectors:
         return self.emitter.insert(op).results[0]
 
     def _lane_offsets(self, address: Index, lanes: Lanes) -> SSAValue:
-        first = address.substitute({lanes.variable: ZERO})
+        first = lanes.first(address)
         return self.spread(self._index(address - first, lanes), lanes)
 
     def _index(self, index: Index, lanes: Lanes) -> SSAValue:

@@ -12,6 +12,8 @@ from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.schedule import (
     AT_BIND,
     EACH_CALL,
+    READS,
+    WRITES,
     Fuse,
     Pack,
     Parallel,
@@ -75,10 +77,12 @@ def plan_loops(
             if template_tile:
                 raise ScheduleError(f"{step}: the template has shaped this stage's tile already")
             _shape_tile(plan, step, strict=strict)
-        elif isinstance(step, Pack | Prefetch):
-            operands = ("A", "B") if isinstance(step, Pack) else ("A", "B", "C")
-            if not template_tile or step.operand not in operands:
-                raise ScheduleError(f"{step}: it takes {' or '.join(operands)} of a tile template")
+        elif isinstance(step, Pack) and not (template_tile and step.operand in ("A", "B")):
+            raise ScheduleError(f"{step}: it takes A or B of a tile template")
+        elif isinstance(step, Prefetch):
+            operands = ("A", "B", "C") if template_tile else (READS, WRITES)
+            if step.operand not in operands:
+                raise ScheduleError(f"{step}: in this stage it takes {' or '.join(operands)}")
     plan.loops = [TileLoop(axis, axis, size) for axis, size in plan.tile.items()]
     for step in steps:
         match step:

@@ -95,7 +95,7 @@ class ContractionStage:
             "pack_a": self.packings("A"),
             "pack_b": self.packings("B"),
             "prefetch": ("none", "block", "steps", "both"),
-            "prefetch_c": ("no", "yes"),
+            "prefetch_c": ("yes", "no"),
             "sharing": ("equal", "dynamic") if self.problem.target.threads > 1 else ("equal",),
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 from tilewright.compiler.dtypes import byte_width
@@ -38,6 +39,10 @@ class Problem:
         )
 
     @property
+    def operand_bytes(self) -> int:
+        return sum(x.array.bytes.evaluate(self.kernel.sizes) for x in self.kernel.operands)
+
+    @cached_property
     def is_worth_threads(self) -> bool:
         return (
             self.target.threads > 1

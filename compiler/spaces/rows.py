@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tilewright.compiler.records import KnobValue
-from tilewright.compiler.schedule import AT_BIND, Fuse, Pack, Reorder, Step, Tile
+from tilewright.compiler.schedule import (
+    AT_BIND,
+    READS,
+    WRITES,
+    Fuse,
+    Pack,
+    Prefetch,
+    Reorder,
+    Step,
+    Tile,
+)
 from tilewright.compiler.space import Knobs
 from tilewright.compiler.spaces import estimates
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
@@ -29,6 +39,7 @@ class RowSchedules:
         return {
             "row_block": tuple(size for size in _ROW_BLOCKS if size == 1 or size < 2 * rows),
             "row_vectors": (1, 2, 4, 8),
+            "prefetch": ("none",) if self.contractions else ("none", READS, "both"),
             "sharing": tuple(SHARINGS if self.problem.target.threads > 1 else ["none"]),
         }
 
@@ -42,7 +53,7 @@ class RowSchedules:
         held = sum(
             tensor.array.bytes.evaluate(problem.kernel.sizes) for tensor in kernel.intermediates
         )
-        room = problem.target.l2_bytes // 4 if self.contractions else problem.target.l1_bytes // 4
+        room = problem.target.l2_bytes // 4 if self.contractions else problem.target.l1_bytes // 8
         longest = max(problem.volume([*stage.axes.values()]) for stage in kernel.stages) // rows
         row_bytes = max(held // rows, 1 if self.contractions else 4 * longest)
         threads = problem.target.threads if problem.is_worth_threads else 1
@@ -53,7 +64,13 @@ class RowSchedules:
             and balance(math.prod(self._counts(self._block(tile, size))), threads) > 0.8
         ]
         sharing = "equal" if threads > 1 else "none"
-        yield {"row_block": max(fitting, default=1), "row_vectors": 4, "sharing": sharing}
+        is_cached = problem.operand_bytes <= threads * problem.target.l2_bytes
+        yield {
+            "row_block": max(fitting, default=1),
+            "row_vectors": 4,
+            "prefetch": "none" if is_cached or self.contractions else "both",
+            "sharing": sharing,
+        }
 
     def steps(self, tile: TileSize | None, knobs: Knobs) -> list[Step]:
         kernel, chunk = self.problem.stages, SHARINGS[str(knobs["sharing"])]
@@ -75,6 +92,7 @@ class RowSchedules:
                 steps += loops.tile_steps(axis, vectors, 1)
             steps.append(Reorder(number, (*outer, _BLOCK, *inner)))
             steps += [Fuse(number, rank)] if number else []
+        steps += self._prefetches(str(knobs["prefetch"]), block)
         if chunk is not None:
             steps.append(share_out(0, self._counts(block), self.problem.target.threads, chunk))
         return steps
@@ -115,6 +133,17 @@ class RowSchedules:
         kernel = self.problem.stages
         counts = [self.problem.length(loop) for loop in kernel.stages[0].loops[: kernel.row_rank]]
         return [*counts[:-1], ceil_div(counts[-1], block)] if counts else []
+
+    def _prefetches(self, which: str, block: int) -> list[Step]:
+        """Fetch the next rows beside the busiest stage that touches them, so memory never idles."""
+        kernel, steps = self.problem.stages, list[Step]()
+        stages, arguments = kernel.stages, set(kernel.graph.arguments)
+        readers = [x for x in stages if not arguments.isdisjoint(x.inputs)] or stages
+        busiest = {READS: max(readers, key=self.problem.work), WRITES: stages[-1]}
+        for operand in {READS: [READS], "both": [READS, WRITES]}.get(which, ()):
+            rows = busiest[operand].loops[kernel.row_rank - 1].name
+            steps.append(Prefetch(stages.index(busiest[operand]), operand, rows, block))
+        return steps
 
     def _packs(self, contraction: ContractionStage) -> Iterator[Step]:
         for operand, loop in (("A", _BLOCK), ("B", "n")):
