@@ -41,7 +41,8 @@ def _check_element_types(module: ModuleOp) -> None:
         arguments = (x for region in op.regions for block in region.blocks for x in block.args)
         try:
             for value in (*op.results, *arguments):
-                dtype_of(value.type)
+                if not value.type.name.startswith("llvm."):  # descriptors, from lowered casts
+                    dtype_of(value.type)
         except InputError as error:
             raise error_at(op, error.message) from error
 
