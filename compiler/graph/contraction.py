@@ -25,6 +25,13 @@ class Contraction:
     def static_sizes(self) -> tuple[int | None, ...]:
         return tuple(extent(axis).constant for axis in (self.m, self.n, self.k))
 
+    def with_factors_of(self, changed: Stage, original: Stage) -> Contraction:
+        """The same roles, for a stage that differs from the `original` only in its addresses."""
+        new = dict(
+            zip(factors(original.updates) or (), factors(changed.updates) or (), strict=True)
+        )
+        return replace(self, a=new[self.a], b=new[self.b])
+
     def operand(self, name: str) -> Expr:
         return self.a if name == "A" else self.b
 

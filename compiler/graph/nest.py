@@ -122,6 +122,14 @@ class Graph:
                 readers.setdefault(tensor, []).append(nest)
         return readers
 
+    def is_constant(self, value: Expr, loops: Iterable[Variable]) -> bool:
+        """Whether `value`, all over `loops`, is the same in every call."""
+        is_static = volume(loops).constant is not None
+        uses_sizes = any(name.extent is None for name in variables(value))
+        return (
+            is_static and not uses_sizes and self.constant_tensors.issuperset(tensors_read(value))
+        )
+
     @cached_property
     def constant_tensors(self) -> frozenset[Tensor]:
         """The tensors that are the same in every call."""

@@ -9,7 +9,6 @@ from xdsl.dialects import func
 from tilewright.compiler.errors import ScheduleError
 from tilewright.compiler.graph.contraction import Contraction, contraction_of
 from tilewright.compiler.graph.expr import Expr, Load, Tensor
-from tilewright.compiler.graph.nest import volume
 from tilewright.compiler.graph.rows import KernelStages
 from tilewright.compiler.index import Index
 from tilewright.compiler.lowering.local_rows import place_intermediates
@@ -98,7 +97,10 @@ class KernelLayout:
 
     def _stage_nodes(self, number: int, plan: LoopPlan, shared_depth: int) -> list[Node]:
         """The stage's statements, inside those of its loops that it does not share."""
-        stage, template, view = plan.stage, self._templates[number], contraction_of(plan.stage)
+        stage, template = plan.stage, self._templates[number]
+        # Roles come from the stage as it was: a single row in hand no longer depends on m.
+        view = contraction_of(self._kernel.stages[number])
+        view = view and view.with_factors_of(stage, self._kernel.stages[number])
         name = f"stage{number}"
         before: dict[int, list[Node]] = defaultdict(list)  # by the number of loops around them
         packed: dict[str, Load] = {}
@@ -145,7 +147,8 @@ class KernelLayout:
     def _pack(self, name: str, plan: LoopPlan, operand: str, packing: Packing) -> list[Node]:
         """The statement that packs a block. One that packs the whole gets loops of its own."""
         depth, at_bind = plan.pack_depth(operand), plan.packs[operand] == AT_BIND
-        if at_bind and not self._is_constant(packing):
+        copy = packing.copy
+        if at_bind and not self._kernel.graph.is_constant(copy.stores[0].value, copy.loops):
             raise ScheduleError(f"{operand} cannot be packed at bind: it is not a constant")
         area = PREPARED if at_bind else SCRATCH
         self._memory.reserve(packing.packed.tensor, area, per_thread=depth > 0)
@@ -167,13 +170,6 @@ class KernelLayout:
             node = _band(Loop(f"{axis}.pack", "parallel"), axis, size, [node])
         (self.prepare if at_bind else self.run).append(node)
         return []
-
-    def _is_constant(self, packing: Packing) -> bool:
-        copy = packing.copy
-        uses_sizes = any(name.extent is None for x in copy.indices for name in x.variables)
-        if uses_sizes or volume(copy.loops).constant is None:
-            return False
-        return self._kernel.graph.constant_tensors.issuperset(copy.inputs)
 
 
 def _emit_own_body(

@@ -8,13 +8,14 @@ from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.contraction import Contraction
 from tilewright.compiler.graph.expr import Expr, Load, Tensor, load, loads
 from tilewright.compiler.graph.nest import Graph, extent
-from tilewright.compiler.index import ONE, ZERO, Index, linearize, product
+from tilewright.compiler.index import ONE, ZERO, Index, Variable, linearize, product
 from tilewright.compiler.lowering.memory import CACHE_LINE
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan
 from tilewright.compiler.schedule import READS
 
 _MOST_LINES_PER_STEP = 4
+_STEP = Variable("step", Index.of(2))  # one step of k, which stays inside a packed block
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Prefetcher:
         steps = (x for x in self.plan.prefetches if (x.operand, x.axis) == (operand, k.name))
         for step, node in itertools.product(steps, nodes):
             if (offset.offset * byte_width(node.dtype)) % CACHE_LINE == 0:
+                stride = node.address.substitute({k: Index.of(_STEP)}).stride(_STEP) or ZERO
                 now = lanes.first(node.address.substitute(at))
-                stride = lanes.first(node.address.substitute({**at, k: at[k] + 1})) - now
                 self.vectors.prefetch(node.tensor, now + stride * step.distance, level=1)
 
     def next_block(self, origin: Coordinates, k: Index, length: Index) -> None:
@@ -59,10 +60,9 @@ class Prefetcher:
             if operand == "C" or step.axis != own.name:
                 continue
             is_packed_whole = operand in self.packed and not self.plan.pack_depth(operand)
+            value = self.packed[operand] if is_packed_whole else self.sources[operand]
             start = origin[own] - origin[own] % step.distance + step.distance
-            for node in loads(self.packed[operand] if is_packed_whole else self.sources[operand])[
-                :1
-            ]:
+            for node in loads(value)[:1]:
                 for row, column in self._share(node, origin, own.name, step.distance, k, length):
                     at = {**origin, own: start + column, self.view.k: origin[self.view.k] + row}
                     self.vectors.prefetch(node.tensor, node.address.substitute(at))
@@ -70,12 +70,16 @@ class Prefetcher:
     def _share(
         self, node: Load, origin: Coordinates, axis: str, block: int, k: Index, length: Index
     ) -> Iterator[tuple[Index, Index]]:
-        """Places in the next block, along k and across it, for this tile to fetch at step `k`."""
+        """Places in the next block, along k and across it, for this tile to fetch at step `k`.
+
+        Say that a block is 3 lines wide. If 3 tiles use it, tile `t` fetches line `t` of row `k`.
+        A single tile fetches all three. Of 12 tiles, each covers a quarter of the rows of one
+        line, at a quarter of the pace, so that memory is asked evenly.
+        """
         line = CACHE_LINE // byte_width(node.dtype)
         lines = -(-block // line)
         visit, visits = self._visit(origin, axis, block)
         known = visits.constant or lines
-        # Few tiles take several lines at each step. Many take a part of k each, to ask evenly.
         each = min(-(-lines // known), _MOST_LINES_PER_STEP)
         parts = 1 << max(0, (known // lines).bit_length() - 1)
         for turn in (visit * each + number for number in range(each)):

@@ -83,13 +83,16 @@ def plan_loops(
             operands = ("A", "B", "C") if template_tile else (READS, WRITES)
             if step.operand not in operands:
                 raise ScheduleError(f"{step}: in this stage it takes {' or '.join(operands)}")
+            own = {"A": "m", "B": "n"}.get(step.operand)
+            if own and (step.axis not in (own, "k") or step.distance < 1):
+                raise ScheduleError(f"{step}: give a positive distance along {own} or k")
     plan.loops = [TileLoop(axis, axis, size) for axis, size in plan.tile.items()]
     for step in steps:
         match step:
             case Tile():
                 _add_loop(plan, step, has_template=bool(template_tile), strict=strict)
             case Reorder(loops=names):
-                if sorted(names) != sorted(plan.names):
+                if sorted(map(str, names)) != sorted(plan.names):
                     raise ScheduleError(f"{step}: name each of {', '.join(plan.names)} once")
                 plan.loops.sort(key=lambda loop: names.index(loop.name))
             case Pack(operand=operand, at=place):

@@ -10,8 +10,8 @@ from functools import cached_property
 
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.contraction import Contraction, contraction_of
-from tilewright.compiler.graph.expr import Load, tensors_read, variables
-from tilewright.compiler.graph.nest import extent, volume
+from tilewright.compiler.graph.expr import Load, variables
+from tilewright.compiler.graph.nest import extent
 from tilewright.compiler.graph.patterns import plain_load
 from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.index import Variable
@@ -82,21 +82,28 @@ class ContractionStage:
     def reads_along_k(self) -> bool:
         return self.probe.reads["B"].along == 0
 
+    @property
+    def packs_rows_of_b(self) -> bool:
+        """Whether a panel of B is cut from many rows, which is best done a few pages at a time."""
+        return not self.reads_along_k and self.view.is_dense_along("B", self.view.n)
+
     @cached_property
     def choices(self) -> dict[str, tuple[KnobValue, ...]]:
         m, n, k = self.sizes.values()
         keeps_order = self.problem.stages.graph.strict and len(self.stage.reductions) > 1
+        threads = self.problem.target.threads
+        counts = sorted({*_PARTS, threads, 2 * threads, 4 * threads})
         blocks = () if self.reads_along_k or keeps_order else _K_BLOCKS
         return {
             "k_block": (*(size for size in blocks if size < k), k),
-            "m_parts": tuple(parts for parts in _PARTS if parts <= max(1, m // 4)),
-            "n_parts": tuple(parts for parts in _PARTS if parts <= max(1, n // 8)),
+            "m_parts": tuple(parts for parts in counts if parts <= max(1, m // 4)),
+            "n_parts": tuple(parts for parts in counts if parts <= max(1, n // 8)),
             "inner": ("m", "n"),
             "pack_a": self.packings("A"),
             "pack_b": self.packings("B"),
             "prefetch": ("none", "block", "steps", "both"),
             "prefetch_c": ("yes", "no"),
-            "sharing": ("equal", "dynamic") if self.problem.target.threads > 1 else ("equal",),
+            "sharing": ("equal", "dynamic") if threads > 1 else ("equal",),
         }
 
     def violation(self, tile: TileSize, knobs: Knobs) -> str | None:
@@ -127,7 +134,8 @@ class ContractionStage:
             steps.append(Tile(number, "k", ceil_div(depth, 16) * 16, "k.block"))
             blocked.append("k.block")
         steps.append(Reorder(number, (*blocked, outer, inner)))
-        if self.problem.target.threads > 1 and self.pieces(tile, knobs) > 1:
+        may_grow = any(name.endswith(".block") or name in self._dynamic_axes for name in shared)
+        if self.problem.target.threads > 1 and (may_grow or self.pieces(tile, knobs) > 1):
             steps.append(Parallel(number, len(shared), int(knobs["sharing"] == "dynamic")))
         for operand, axis in (("A", "m"), ("B", "n")):
             in_block = outer if axis == outer else [EACH_CALL, *blocked][-1]
@@ -143,9 +151,7 @@ class ContractionStage:
         is_dense = along is None or view.is_dense_along(operand, view.axes(operand)[along])
         in_place = ("none",) if plain_load(value) and is_dense else ()
         spanned = [x for x in self.stage.loops if x in variables(value)]
-        is_static = volume([*spanned, *self.stage.reductions]).constant
-        constants = self.problem.stages.graph.constant_tensors
-        if is_static and constants.issuperset(tensors_read(value)):
+        if self.problem.stages.graph.is_constant(value, [*spanned, *self.stage.reductions]):
             return ("bind", *in_place)
         # Packed inside loops that it does not depend on, it would be packed over and over.
         is_repeated = bool(self.outer_axes["n" if operand == "A" else "m"])

@@ -122,8 +122,8 @@ def _loop_family(problem: Problem) -> Family:
     }
 
     def steps(knobs: Knobs) -> list[Step]:
-        axis, chunk = axes[str(knobs["axis"])], SHARINGS[str(knobs["sharing"])]
-        return loops.whole_steps(axis, int(knobs["vectors"]), int(knobs["rows"]), chunk)
+        axis, pieces = axes[str(knobs["axis"])], SHARINGS[str(knobs["sharing"])]
+        return loops.whole_steps(axis, int(knobs["vectors"]), int(knobs["rows"]), pieces)
 
     starts: list[Knobs] = [
         {

@@ -72,17 +72,17 @@ class LoopStage:
         return steps
 
     def whole_steps(
-        self, axis: Variable | None, vectors: int, rows: int, chunk: int | None
+        self, axis: Variable | None, vectors: int, rows: int, pieces: int | None
     ) -> list[Step]:
-        """The schedule of a stage that has its loops to itself. `chunk` is None for one thread."""
+        """The schedule of a stage that has its loops to itself. `pieces` is None for one thread."""
         steps, loops = self.tile_steps(axis, vectors, rows), self.stage.loops
         order = sorted(loops, key=lambda loop: loop == axis)
         if order != list(loops):
             steps.append(Reorder(self.number, tuple(loop.name for loop in order)))
-        if chunk is not None and order:
+        if pieces is not None and order:
             tile = _tile_sizes(steps)
             counts = [ceil_div(self.problem.length(x), tile.get(x.name, 1)) for x in order]
-            steps.append(share_out(self.number, counts, self.problem.target.threads, chunk))
+            steps.append(share_out(self.number, counts, self.problem.target.threads, pieces))
         return steps
 
     def _crossing_axis(self, axis: Variable) -> Variable | None:
@@ -111,10 +111,10 @@ class LoopStage:
         return (inner + store + accesses(loads(*(x.value for x in stage.stores)))) * per_element
 
 
-def share_out(number: int, counts: list[int], threads: int, chunk: int) -> Parallel:
-    """Equal shares, or else `chunk` pieces for each thread, taken as it becomes free."""
-    depth = parallel_depth(counts, threads * max(1, chunk))
-    return Parallel(number, depth, chunk and ceil_div(math.prod(counts[:depth]), threads * chunk))
+def share_out(number: int, counts: list[int], threads: int, pieces: int) -> Parallel:
+    """Equal shares, or else `pieces` pieces for each thread, taken as it becomes free."""
+    depth = parallel_depth(counts, threads * max(1, pieces))
+    return Parallel(number, depth, pieces and ceil_div(math.prod(counts[:depth]), threads * pieces))
 
 
 def _tile_sizes(steps: list[Step]) -> Mapping[str, int]:

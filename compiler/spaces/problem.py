@@ -44,10 +44,9 @@ class Problem:
 
     @cached_property
     def is_worth_threads(self) -> bool:
-        return (
-            self.target.threads > 1
-            and sum(map(self.work, self.stages.stages)) > _WORK_WORTH_THREADS
-        )
+        """A dynamic kernel always is: it may be called at any size."""
+        is_large = sum(map(self.work, self.stages.stages)) > _WORK_WORTH_THREADS
+        return self.target.threads > 1 and (is_large or bool(self.kernel.sizes))
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

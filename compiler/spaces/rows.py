@@ -73,10 +73,10 @@ class RowSchedules:
         }
 
     def steps(self, tile: TileSize | None, knobs: Knobs) -> list[Step]:
-        kernel, chunk = self.problem.stages, SHARINGS[str(knobs["sharing"])]
+        kernel, pieces = self.problem.stages, SHARINGS[str(knobs["sharing"])]
         rank, vectors = kernel.row_rank, int(knobs["row_vectors"])
         if not self._can_fuse:
-            return self.unfused_steps(vectors=vectors, chunk=chunk, tile=tile)
+            return self.unfused_steps(vectors=vectors, pieces=pieces, tile=tile)
         block = self._block(tile, int(knobs["row_block"]))
         steps: list[Step] = []
         for number, stage in enumerate(kernel.stages):
@@ -93,15 +93,15 @@ class RowSchedules:
             steps.append(Reorder(number, (*outer, _BLOCK, *inner)))
             steps += [Fuse(number, rank)] if number else []
         steps += self._prefetches(str(knobs["prefetch"]), block)
-        if chunk is not None:
-            steps.append(share_out(0, self._counts(block), self.problem.target.threads, chunk))
+        if pieces is not None:
+            steps.append(share_out(0, self._counts(block), self.problem.target.threads, pieces))
         return steps
 
     def unfused_steps(
         self,
         *,
         vectors: int = 4,
-        chunk: int | None = 0,
+        pieces: int | None = 0,
         tile: TileSize | None = None,
         skipped: Collection[int] = (),
     ) -> list[Step]:
@@ -112,7 +112,9 @@ class RowSchedules:
                 steps += contraction.steps(tile, next(estimates.guesses(contraction, tile)))
             elif number not in skipped:
                 loops = LoopStage(self.problem, number)
-                steps += loops.whole_steps(next(iter(loops.vector_axes()), None), vectors, 1, chunk)
+                steps += loops.whole_steps(
+                    next(iter(loops.vector_axes()), None), vectors, 1, pieces
+                )
         return steps
 
     @property

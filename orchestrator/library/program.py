@@ -1,13 +1,13 @@
 """A function's plan, with every address, size and status worked out for the C templates."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright.compiler.index import ZERO, Index, symbol
+from tilewright.compiler.index import Index, symbol
 from tilewright.compiler.plan import Call, FunctionPlan, Location
 from tilewright.compiler.records import Array, Binary, Kernel
-from tilewright.orchestrator.library.expressions import symbol_position, value
+from tilewright.orchestrator.library.expressions import value
 
 _ALIGNMENT = 64
 _FIRST_OWN_STATUS = 16  # those below are common to all functions
@@ -60,15 +60,7 @@ class Program:
         self.parameters = self._parameters()
         self.constants = [each for each in self.parameters if each.is_constant]
         self.buffers = [each for each in self.parameters if not each.is_constant]
-        self.bound_symbols = sorted(
-            _symbols(extent for each in self.constants for extent in each.array.shape)
-        )
         self.requirements = [(each.value, self._status(each.message)) for each in plan.requirements]
-        self.bind_requirements = [
-            (index, status)
-            for index, status in self.requirements
-            if _symbols([index]) <= set(self.bound_symbols)
-        ]
 
         self.bind_steps: list[Step] = []
         self.run_steps: list[Step] = []
@@ -76,8 +68,6 @@ class Program:
         self.run_scratch: set[Index] = set()
         for call in plan.calls:
             self._add(call)
-        areas = {place.area for call in plan.calls if call.at_bind for place in call.operands}
-        self.bind_workspace = plan.workspace_bytes if "workspace" in areas else ZERO
 
     def symbol_sources(self) -> list[tuple[int, int]]:
         """For each symbol, the first parameter and dimension that has it as its size."""
@@ -169,10 +159,6 @@ class Program:
             statuses = [self._status(message) for message in failures]
             self._first_failures[failures] = min(statuses, default=0)
         return self._first_failures[failures]
-
-
-def _symbols(indices: Iterable[Index]) -> set[int]:
-    return {symbol_position(variable) for index in indices for variable in index.variables}
 
 
 def _volume(kernel: Kernel) -> tuple[int, tuple[int, ...]]:

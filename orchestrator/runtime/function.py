@@ -22,7 +22,6 @@ from tilewright.orchestrator.runtime.signature import (
     Layout,
     Parameter,
     Signature,
-    pack_sizes,
 )
 
 _REMEMBERED_LAYOUTS = 1024
@@ -69,9 +68,9 @@ class Function:
             parameter: dense(as_array(value, parameter))
             for parameter, value in zip(parameters, constants, strict=True)
         }
-        sizes = self._signature.sizes({parameter: each.shape for parameter, each in bound.items()})
+        self._signature.sizes({parameter: each.shape for parameter, each in bound.items()})
         function = Function(self._signature, self._entries, bound)
-        self._prepare(function._origin, list(map(address, bound.values())), pack_sizes(sizes))
+        self._prepare(function._origin, list(map(address, bound.values())))
         return function
 
     def __call__(self, *values: Any, out: Any = None) -> Any:
@@ -106,7 +105,7 @@ class Function:
         try:
             if self._constant:
                 constants = [addresses[position] for position in self._constant]
-                self._prepare(context, constants, layout.packed_sizes)
+                self._prepare(context, constants)
                 addresses[: len(values)] = [addresses[position] for position in self._varying]
             if out is None:
                 for position, (shape, dtype, size) in enumerate(layout.results):
@@ -134,9 +133,9 @@ class Function:
         # Calls that bring their own constants have no weights to share.
         return ContextPool(self._signature, self._entries, None if self._constant else self._origin)
 
-    def _prepare(self, context: Context, constants: Sequence[int], sizes: bytes) -> None:
+    def _prepare(self, context: Context, constants: Sequence[int]) -> None:
         pointers = struct.pack(f"{len(constants)}P", *constants)
-        if status := self._entries.bind(context.handle, pointers, sizes):
+        if status := self._entries.bind(context.handle, pointers):
             raise self._entries.error(self._signature.name, status)
 
     def _can_write_directly(self, out: Array, arrays: list[Array], layout: Layout) -> bool:

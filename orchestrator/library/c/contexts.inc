@@ -21,7 +21,6 @@ typedef struct {
   char *memory;
   void **constants;
   int64_t *scalars; /* the values of the constants that came by value */
-  int64_t *sizes;
 } prepared;
 
 typedef struct context {
@@ -44,12 +43,11 @@ typedef struct {
   double weights_bytes;
   const parameter *parameters;
   const int64_t *typical_sizes;
-  const bool *is_bound_symbol;
   const int (*symbol_sources)[2]; /* a parameter and a dimension */
   int dimension_count;
   void (*dimensions)(const int64_t *s, int64_t *all);
   needs (*bind_needs)(const int64_t *s), (*run_needs)(const int64_t *s);
-  int32_t (*bind_check)(const int64_t *s), (*run_check)(const int64_t *s);
+  int32_t (*check)(const int64_t *s);
   steps *bind, *run;
   /* The contexts behind the _mlir_ciface_ wrapper. */
   pthread_mutex_t lock;
@@ -99,7 +97,7 @@ static bool allocate_areas(needs bytes, char **workspace, char **scratch) {
 }
 
 static prepared *new_weights(const function *f) {
-  size_t words = 2 * f->constant_count + f->symbols;
+  size_t words = 2 * f->constant_count;
   prepared *weights = calloc(1, sizeof(prepared) + words * sizeof(int64_t));
   if (!weights || !(weights->memory = allocate(f->weights_bytes))) {
     free(weights);
@@ -107,8 +105,7 @@ static prepared *new_weights(const function *f) {
   }
   atomic_init(&weights->users, 1);
   weights->scalars = (int64_t *)(weights + 1);
-  weights->sizes = weights->scalars + f->constant_count;
-  weights->constants = (void **)(weights->sizes + f->symbols);
+  weights->constants = (void **)(weights->scalars + f->constant_count);
   return weights;
 }
 
@@ -126,23 +123,14 @@ static void context_destroy(context *c) {
   free(c);
 }
 
-static int32_t context_bind(const function *f, context *c, void *const *constants,
-                            const int64_t *sizes) {
-  int64_t s[f->symbols + 1];
-  for (int i = 0; i < f->symbols; i++) {
-    s[i] = f->is_bound_symbol[i] ? sizes[i] : f->typical_sizes[i];
-    if (s[i] < 0) return TW_NEGATIVE_SIZE;
-  }
-  int32_t status = f->bind_check(s);
-  if (status) return status;
-
+static int32_t context_bind(const function *f, context *c, void *const *constants) {
+  const int64_t *s = f->typical_sizes; /* constants are static, so any valid sizes will do */
   if (!c->weights || atomic_load(&c->weights->users) > 1) {
     release_weights(c->weights);
     if (!(c->weights = new_weights(f))) return TW_OUT_OF_MEMORY;
   }
   prepared *weights = c->weights;
   weights->is_ready = false;
-  memcpy(weights->sizes, s, f->symbols * sizeof *s);
   for (int i = 0, n = 0; i < f->parameter_count; i++) {
     const parameter *p = &f->parameters[i];
     if (!p->is_constant) continue;
@@ -155,7 +143,7 @@ static int32_t context_bind(const function *f, context *c, void *const *constant
   bool fits = bytes.workspace <= held.workspace && bytes.scratch <= held.scratch;
   char *workspace = c->workspace, *scratch = c->scratch;
   if (!fits && !allocate_areas(bytes, &workspace, &scratch)) return TW_OUT_OF_MEMORY;
-  status = f->bind(NULL, weights->constants, s, weights->memory, workspace, scratch);
+  int32_t status = f->bind(NULL, weights->constants, s, weights->memory, workspace, scratch);
   if (!fits) free(workspace);
   weights->is_ready = status == TW_OK;
   return status;
@@ -176,7 +164,7 @@ static int32_t context_create(const function *f, context **created, const contex
   else if (origin && (c->weights = origin->weights))
     atomic_fetch_add(&c->weights->users, 1);
   else if (!f->constant_count)
-    status = context_bind(f, c, NULL, NULL);
+    status = context_bind(f, c, NULL);
   if (status)
     context_destroy(c);
   else
@@ -193,12 +181,10 @@ static bool context_holds(const function *f, const context *c, const int64_t *s)
 static int32_t context_run(const function *f, context *c, void *const *buffers, const int64_t *s) {
   const prepared *weights = c->weights;
   if (!weights || !weights->is_ready) return TW_NOT_BOUND;
-  for (int i = 0; i < f->symbols; i++) {
+  for (int i = 0; i < f->symbols; i++)
     if (s[i] < 0) return TW_NEGATIVE_SIZE;
-    if (f->is_bound_symbol[i] && s[i] != weights->sizes[i]) return TW_SIZE_DIFFERS_FROM_BOUND;
-  }
   if (!context_holds(f, c, s)) return TW_SIZE_EXCEEDS_CONTEXT;
-  int32_t status = f->run_check(s);
+  int32_t status = f->check(s);
   if (status) return status;
   return f->run(buffers, weights->constants, s, weights->memory, c->workspace, c->scratch);
 }
@@ -209,7 +195,6 @@ static const char *common_message(int32_t status) {
     case TW_OUT_OF_MEMORY: return "out of memory";
     case TW_NEGATIVE_SIZE: return "a size is negative";
     case TW_SIZE_EXCEEDS_CONTEXT: return "a size exceeds the one that the context was created for";
-    case TW_SIZE_DIFFERS_FROM_BOUND: return "a size disagrees with the one given to bind";
     case TW_NOT_BOUND: return "the constant arguments are missing: call bind first";
     default: return "unknown status";
   }

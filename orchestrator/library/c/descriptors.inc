@@ -57,7 +57,7 @@ static int32_t read_sizes(const function *f, const descriptor *const *descriptor
     s[i] = ((const int64_t *)(descriptors[f->symbol_sources[i][0]] + 1))[f->symbol_sources[i][1]];
     if (s[i] < 0) return TW_NEGATIVE_SIZE;
   }
-  int32_t status = f->run_check(s);
+  int32_t status = f->check(s);
   if (status) return status;
   int64_t all[f->dimension_count + 1], *wanted = all;
   f->dimensions(s, all);
@@ -95,7 +95,7 @@ static int32_t run_on_spare_context(function *f, void *const *data, const int64_
   context *c;
   int32_t status = take_context(f, s, &c);
   if (status) return status;
-  if (f->constant_count) status = context_bind(f, c, constants, s);
+  if (f->constant_count) status = context_bind(f, c, constants);
   if (!status) status = context_run(f, c, buffers, s);
   pthread_mutex_lock(&f->lock);
   c->next_idle = f->idle;

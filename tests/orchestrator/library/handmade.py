@@ -116,7 +116,7 @@ def showcase(shop):
     """A function for each thing that a library can do."""
     add = shop.add()
     named = [replace(add, name=name) for name in ("main", "exp", "a.b", "a_b", 'é "*/ x')]
-    others = (_affine, _embedded, _axpy, _which, _pairs, _guarded, _copy_bf16, _bound_size)
+    others = (_affine, _embedded, _axpy, _which, _pairs, _guarded, _copy_bf16)
     return [add, *named, *(make(shop) for make in others)]
 
 
@@ -195,9 +195,3 @@ def _copy_bf16(shop):
     kernel = shop.kernel("*(int64_t *)b[1] = *(int64_t *)b[0];")
     call = Call((kernel,), (at("argument"), at("result")), ())
     return plan("copy_bf16", [array(4, dtype="bf16")], [array(4, dtype="bf16")], [call])
-
-
-def _bound_size(shop):
-    """`add`, with a constant argument of dynamic size."""
-    arguments = (Argument(array("s0")), Argument(array("s0"), is_constant=True))
-    return replace(shop.add(), name="bound_size", arguments=arguments)

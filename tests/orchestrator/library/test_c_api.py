@@ -39,16 +39,12 @@ def test_size_errors_come_before_any_memory_is_touched(library, tmp_path):
     main = """
     tw_demo_pairs_context *pairs;
     tw_demo_affine_context *affine;
-    tw_demo_bound_size_context *bound;
     CHECK(tw_demo_pairs_create(&pairs, -1) == TW_NEGATIVE_SIZE && !pairs);
     CHECK(tw_demo_affine_create(&affine, INT64_MAX) == TW_OUT_OF_MEMORY && !affine);
     CHECK(tw_demo_pairs_create(&pairs, 8) == TW_OK);
     CHECK(tw_demo_pairs_run(pairs, NULL, NULL, NULL, 9) == TW_SIZE_EXCEEDS_CONTEXT);
     CHECK(tw_demo_pairs_run(pairs, NULL, NULL, NULL, -1) == TW_NEGATIVE_SIZE);
     puts(tw_demo_pairs_message(tw_demo_pairs_run(pairs, NULL, NULL, NULL, 0)));
-    CHECK(tw_demo_bound_size_create(&bound, 8) == TW_OK);
-    CHECK(tw_demo_bound_size_bind(bound, NULL, 3) == TW_OK);
-    CHECK(tw_demo_bound_size_run(bound, NULL, NULL, 4) == TW_SIZE_DIFFERS_FROM_BOUND);
     tw_memref_f32_1d four = {NULL, NULL, 0, {4}, {1}}, five = {NULL, NULL, 0, {5}, {1}};
     puts(tw_demo_add_message(_mlir_ciface_add(&four, &five, &four)));
     puts(tw_demo_add_message(_mlir_ciface_add(&four, &four, &five)));

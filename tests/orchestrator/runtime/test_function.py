@@ -172,7 +172,6 @@ MISTAKES = {
     r"argument 0 has the shape \[2, 2\], but must be \[s0\]": lambda lib: lib.add(ramp(2, 2), X),
     r"argument 1 .* where s0 is 4 \(from argument 0\)": lambda lib: lib.add(X, ramp(5)),
     r"argument 1 has the shape \[4\], but must be \[3\]$": lambda lib: lib.affine.bind(X, 0),
-    r"bound_size: argument 1 .* s0 is 5": lambda lib: lib.bound_size.bind(X)(ramp(5)),
     "argument 0 is a list: pass a NumPy array": lambda lib: lib.add([1.0], X),
     "argument 0 is 128: pass a number that int8": lambda lib: lib.axpy(128, X, ramp(4)),
     "argument 0 is 1.5": lambda lib: lib.axpy(1.5, X, ramp(4)),
