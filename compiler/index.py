@@ -133,10 +133,19 @@ class Index:
         return self.is_non_negative and (extent - self - 1).is_non_negative
 
     def bound(self, *, upper: bool) -> Index | None:
-        """The expression with each atom at an end of its range, or None if one has no range."""
+        """The expression with each atom at an end of its range, or None if one has no range.
+
+        A variable that another one's range ends at is left in place, so that the two can cancel.
+        """
+        ends = {
+            Index.of(x) for name in self.variables if name.extent for x in name.extent.variables
+        }
         total = ZERO
         for monomial, factor in self.terms:
-            ranges = [known for atom in monomial if (known := _range(atom))]
+            atoms = ((Index.of(atom), atom) for atom in monomial)
+            ranges = [
+                known for x, atom in atoms if (known := (x, x) if x in ends else _range(atom))
+            ]
             if len(ranges) < len(monomial):
                 return None
             at_top = upper == (factor > 0)

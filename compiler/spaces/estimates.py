@@ -43,7 +43,10 @@ def guesses(contraction: ContractionStage, tile: TileSize) -> Iterator[dict[str,
         # Half the room is for the panel in use and the next; a block of the other operand stays.
         held = max(2 * tile[1], min(sizes[inner], _ROWS_PER_PACKING))
         deepest = _STREAMED_ROWS if streams_b else room // (held * depth_bytes)
-        if inner == "m" and choices["pack_b"][0] == "block" and contraction.packs_rows_of_b:
+        # Shallower blocks keep the panel in L1, if the sums that wait between them fit in L2.
+        sums_fit = sizes["m"] * sizes["n"] * depth_bytes <= 2 * room * problem.target.threads
+        packs_panels = inner == "m" and choices["pack_b"][0] == "block"
+        if packs_panels and sums_fit and contraction.packs_rows_of_b:
             deepest = min(deepest, problem.target.l1_bytes // (tile[1] * depth_bytes))
         blocks = list(map(int, choices["k_block"]))
         k_block = max((size for size in blocks if size <= deepest), default=blocks[0])
