@@ -1,6 +1,5 @@
 """Inlines a template's body, and hands its reads and writes to whoever holds the data."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -58,9 +57,7 @@ class TileInliner:
         if isinstance(op, ReadOp):
             subscripts, kind = list(map(self._index, op.indices)), op.results[0].type
             operand, width = self._operands[op.source], width_of(kind)
-            # The emitter reuses equal loads, but C is about to change.
-            with self._emitter.scope() if operand == "C" else contextlib.nullcontext():
-                return [self._access.read(operand, subscripts, op.along, width, dtype_of(kind))]
+            return [self._access.read(operand, subscripts, op.along, width, dtype_of(kind))]
         if isinstance(op, WriteOp):
             self._access.write(list(map(self._index, op.indices)), op.along, self._value(op.value))
             return []
