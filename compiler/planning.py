@@ -30,6 +30,7 @@ from tilewright.compiler.records import Array, Kernel, Operand
 KERNEL_FUNCTION = "kernel"
 # For a dynamic size that no values were given for, the first of these that the function accepts.
 _FALLBACK_SIZES = (32, 64, 128, 256, 16, 8, 4, 2, 1, 512, 1024, 4096, *range(33, 512))
+_MOST_SIZES_TRIED = 2000
 
 
 def plan_function(
@@ -116,7 +117,9 @@ def _size_sets(
         fixed = dict(zip(given, values, strict=True))
         starts = [tuple(fixed.get(name, size) for name in names) for size in _FALLBACK_SIZES]
         free = [number for number, name in enumerate(names) if name not in fixed]
-        tried = (_repaired(start, free, requirements) for start in starts)
+        unequal = itertools.product(*([fixed[x]] if x in fixed else _FALLBACK_SIZES for x in names))
+        candidates = itertools.chain(starts, itertools.islice(unequal, _MOST_SIZES_TRIED))
+        tried = (_repaired(start, free, requirements) for start in candidates)
         sizes = next((x for x in tried if not _first_broken(requirements, x)), starts[0])
         if rule := _first_broken(requirements, sizes):
             chosen = ", ".join(f"{name} = {size}" for name, size in zip(names, sizes, strict=True))

@@ -43,6 +43,8 @@ def _read(function: func.FuncOp, shapes: Sequence[Shape], reader: Reader) -> Gra
             raise error_at(function, f"argument {value.index} is a vector; make it a memref")
         tensor = Tensor(dtype_of(value.type), shape)
         arguments.append(tensor)
+        for size in () if reader.trusted else shape:  # one such as `s0-1` limits the others
+            reader.sizes.require(size, function, f"argument {value.index} has a negative size")
         if not isinstance(value.type, ShapedType):
             scalars.add(value.index)
             reader.values[value] = load(tensor, ())

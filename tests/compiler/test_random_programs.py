@@ -36,7 +36,7 @@ def check_seed(seed, cpu="cpu"):
             program.check(*sizes)
 
 
-@pytest.mark.parametrize("seed", [*range(QUICK), 87, 5044])
+@pytest.mark.parametrize("seed", [*range(QUICK), 87, 240, 565, 5044])
 def test_on_this_host(seed):
     check_seed(seed)
 
