@@ -21,6 +21,7 @@ from tilewright.compiler.index import Atom, Index, Variable
 
 INDEX = IndexType()
 UNROLL = "tilewright.unroll"  # on a loop: how many times LLVM is to unroll it, or 0 for fully
+_UNBOUNDED = 2**62
 _SIGNED_PREDICATES = {"==": 0, "<": 2, "<=": 3, ">": 4, ">=": 5}
 
 Values = Sequence[SSAValue]
@@ -93,7 +94,7 @@ class Emitter:
     def bind(self, index: Index | Variable, value: SSAValue) -> None:
         self._known[Index.of(index)] = value
 
-    def variable(self, value: SSAValue | int, extent: Index | int) -> Index:
+    def variable(self, value: SSAValue | int, extent: Index | int = _UNBOUNDED) -> Index:
         """A name for a run-time value that lies in `[0, extent)`."""
         if isinstance(value, int):
             return Index.of(value)

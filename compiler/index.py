@@ -262,6 +262,10 @@ def symbol(position: int) -> Variable:
     return Variable(f"s{position}")
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
 def product(factors: Iterable[Index]) -> Index:
     return math.prod(factors, start=ONE)
 

@@ -124,25 +124,22 @@ class Graph:
 
     def is_constant(self, value: Expr, loops: Iterable[Variable]) -> bool:
         """Whether `value`, all over `loops`, is the same in every call."""
-        is_static = volume(loops).constant is not None
-        uses_sizes = any(name.extent is None for name in variables(value))
-        return (
-            is_static and not uses_sizes and self.constant_tensors.issuperset(tensors_read(value))
-        )
+        reads_constants = self.constant_tensors.issuperset(tensors_read(value))
+        return reads_constants and not _uses_sizes(loops, value)
 
     @cached_property
     def constant_tensors(self) -> frozenset[Tensor]:
         """The tensors that are the same in every call."""
         known = {*self.literals, *(self.arguments[position] for position in self.constants)}
         for nest in self.nests:
-            if known.issuperset(nest.inputs) and not _uses_sizes(nest):
+            loops = (*nest.loops, *nest.reductions)
+            if known.issuperset(nest.inputs) and not _uses_sizes(loops, *nest.expressions):
                 known.update(tensor for tensor in nest.outputs if tensor not in self.results)
         return frozenset(known)
 
 
-def _uses_sizes(nest: Nest) -> bool:
-    is_static = volume((*nest.loops, *nest.reductions)).constant is not None
-    return not is_static or any(name.extent is None for name in variables(*nest.expressions))
+def _uses_sizes(loops: Iterable[Variable], *values: Expr) -> bool:
+    return volume(loops).constant is None or any(x.extent is None for x in variables(*values))
 
 
 def _without_dead_outputs(nest: Nest, needed: set[Tensor]) -> Nest:

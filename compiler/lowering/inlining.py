@@ -13,7 +13,6 @@ from tilewright.compiler.frontend import dtype_of
 from tilewright.compiler.index import Index
 from tilewright.compiler.templates.interface import REDUCTION, width_of
 
-_UNBOUNDED = 2**62
 _ARITHMETIC: dict[str, Callable[[Index, Index], Index]] = {
     "arith.addi": Index.__add__,
     "arith.subi": Index.__sub__,
@@ -113,4 +112,4 @@ class TileInliner:
 
     def _index(self, value: SSAValue) -> Index:
         known = self._values[value]
-        return known if isinstance(known, Index) else self._emitter.variable(known, _UNBOUNDED)
+        return known if isinstance(known, Index) else self._emitter.variable(known)

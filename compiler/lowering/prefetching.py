@@ -8,7 +8,7 @@ from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.contraction import Contraction
 from tilewright.compiler.graph.expr import Expr, Load, Tensor, load, loads
 from tilewright.compiler.graph.nest import Graph, extent
-from tilewright.compiler.index import ONE, ZERO, Index, Variable, linearize, product
+from tilewright.compiler.index import ONE, ZERO, Index, Variable, ceil_div, linearize, product
 from tilewright.compiler.lowering.memory import CACHE_LINE
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
 from tilewright.compiler.polyhedral.loop_plan import LoopPlan
@@ -77,15 +77,15 @@ class Prefetcher:
         line, at a quarter of the pace, so that memory is asked evenly.
         """
         line = CACHE_LINE // byte_width(node.dtype)
-        lines = -(-block // line)
+        lines = ceil_div(block, line)
         visit, visits = self._visit(origin, axis, block)
         known = visits.constant or lines
-        each = min(-(-lines // known), _MOST_LINES_PER_STEP)
+        each = min(ceil_div(lines, known), _MOST_LINES_PER_STEP)
         parts = 1 << max(0, (known // lines).bit_length() - 1)
         for turn in (visit * each + number for number in range(each)):
             if node.address.stride(self.view.k) == ONE:
                 rows = max(1, line // parts)
-                yield k // rows * rows, turn % -(-block // rows) * rows + k % rows
+                yield k // rows * rows, turn % ceil_div(block, rows) * rows + k % rows
             else:
                 yield (turn // lines % parts * length + k) // parts, turn % lines * line
 

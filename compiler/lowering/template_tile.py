@@ -17,7 +17,7 @@ from tilewright.compiler.graph.contraction import Contraction
 from tilewright.compiler.graph.expr import Accumulator, Constant, Expr, Load, Tensor
 from tilewright.compiler.graph.nest import counter, extent
 from tilewright.compiler.graph.patterns import plain_load
-from tilewright.compiler.index import ZERO, Index, Variable, linearize, product
+from tilewright.compiler.index import ZERO, Index, Variable, ceil_div, linearize, product
 from tilewright.compiler.lowering.inlining import TileInliner
 from tilewright.compiler.lowering.prefetching import Prefetcher
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes, Vectors
@@ -126,7 +126,7 @@ class TemplateTile:
     def _for_each_row(self, span: Span, body: RowCode) -> None:
         origin, m, n, template = self._origin, self._view.m, self._view.n, self._plan.template
         grain = template.column_grain
-        lanes = Lanes.up_to(-(-span.bound // grain) * grain, span.valid)
+        lanes = Lanes.up_to(ceil_div(span.bound, grain) * grain, span.valid)
         at = {**origin, n: origin[n] + lanes.offset}
         count = self._emitter.minimum(self._remaining(m), template.rows)
         self._emitter.loop(count, lambda row, _: body({**at, m: origin[m] + row}, lanes))
@@ -158,7 +158,8 @@ def _spans(length: Index, size: int, grain: int, remaining: Index) -> list[Span]
     if (tail := (length % size).constant) is not None:
         return [full, Span(tail, Index.of(tail))] if tail else [full]
     steps = (
-        -(-size * part // (_DYNAMIC_TAILS * grain)) * grain for part in range(_DYNAMIC_TAILS, 0, -1)
+        ceil_div(size * part, _DYNAMIC_TAILS * grain) * grain
+        for part in range(_DYNAMIC_TAILS, 0, -1)
     )
     return [full, *(Span(bound, remaining) for bound in dict.fromkeys([*steps, grain]))]
 

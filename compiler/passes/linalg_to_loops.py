@@ -19,8 +19,6 @@ from tilewright.compiler.graph.affine import from_affine
 from tilewright.compiler.graph.signature import type_shape
 from tilewright.compiler.index import Index
 
-_UNBOUNDED = 2**62
-
 
 @dataclass(frozen=True)
 class LinalgToLoops(ModulePass):
@@ -46,7 +44,7 @@ class LinalgToLoops(ModulePass):
 
 def _size(emitter: Emitter, buffer: SSAValue, dim: int) -> Index:
     size = emitter.op("memref.dim", [buffer, emitter.index(dim)], INDEX)
-    return emitter.variable(size, _UNBOUNDED)
+    return emitter.variable(size)
 
 
 def _lower_softmax(emitter: Emitter, op: SoftmaxOp) -> None:

@@ -14,7 +14,7 @@ from tilewright.compiler.graph.expr import Load, variables
 from tilewright.compiler.graph.nest import extent
 from tilewright.compiler.graph.patterns import plain_load
 from tilewright.compiler.graph.stage import Stage
-from tilewright.compiler.index import Variable
+from tilewright.compiler.index import Variable, ceil_div
 from tilewright.compiler.records import KnobValue
 from tilewright.compiler.schedule import (
     AT_BIND,
@@ -27,7 +27,7 @@ from tilewright.compiler.schedule import (
     Tile,
 )
 from tilewright.compiler.space import Knobs
-from tilewright.compiler.spaces.problem import Problem, balance, ceil_div
+from tilewright.compiler.spaces.problem import Problem, balance
 from tilewright.compiler.templates.interface import TileTemplate
 
 TileSize = tuple[int, int]

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator
 
 from tilewright.compiler.dtypes import byte_width, is_float
+from tilewright.compiler.index import ceil_div
 from tilewright.compiler.records import KnobValue
 from tilewright.compiler.space import Knobs
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
-from tilewright.compiler.spaces.problem import balance, ceil_div
+from tilewright.compiler.spaces.problem import balance
 
 _FMA_LATENCY = 4
 _STREAMED_ROWS = 32  # of B at a time: as many streams as the hardware's prefetcher follows

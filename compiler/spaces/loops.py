@@ -8,9 +8,9 @@ from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.expr import Apply, Load, loads, walk
 from tilewright.compiler.graph.patterns import may_reorder
 from tilewright.compiler.graph.stage import Stage
-from tilewright.compiler.index import ONE, ZERO, Variable
+from tilewright.compiler.index import ONE, ZERO, Variable, ceil_div
 from tilewright.compiler.schedule import Parallel, Reorder, Step, Unroll, Vectorize
-from tilewright.compiler.spaces.problem import Problem, ceil_div, parallel_depth
+from tilewright.compiler.spaces.problem import Problem, parallel_depth
 
 _GATHER_COST = 8  # against a dense load or store
 _FOLD_COST = 12  # of adding up a vector's lanes

@@ -10,7 +10,7 @@ from tilewright.compiler.graph.expr import walk
 from tilewright.compiler.graph.nest import extent
 from tilewright.compiler.graph.rows import KernelStages
 from tilewright.compiler.graph.stage import Stage
-from tilewright.compiler.index import Variable
+from tilewright.compiler.index import Variable, ceil_div
 from tilewright.compiler.records import Kernel, Target
 
 # About two microseconds of scalar operations at vector width: the cost of waking the threads.
@@ -47,10 +47,6 @@ class Problem:
         """A dynamic kernel always is: it may be called at any size."""
         is_large = sum(map(self.work, self.stages.stages)) > _WORK_WORTH_THREADS
         return self.target.threads > 1 and (is_large or bool(self.kernel.sizes))
-
-
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
 
 
 def balance(pieces: int, threads: int) -> float:

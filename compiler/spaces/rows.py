@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from tilewright.compiler.index import ceil_div
 from tilewright.compiler.records import KnobValue
 from tilewright.compiler.schedule import (
     AT_BIND,
@@ -21,7 +22,7 @@ from tilewright.compiler.space import Knobs
 from tilewright.compiler.spaces import estimates
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
 from tilewright.compiler.spaces.loops import SHARINGS, LoopStage, share_out
-from tilewright.compiler.spaces.problem import Problem, balance, ceil_div
+from tilewright.compiler.spaces.problem import Problem, balance
 
 _ROW_BLOCKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 _BLOCK = "rows.block"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright.compiler.index import Index, symbol
+from tilewright.compiler.index import Index, ceil_div, symbol
 from tilewright.compiler.plan import Call, FunctionPlan, Location
 from tilewright.compiler.records import Array, Binary, Kernel
 from tilewright.orchestrator.library.expressions import value
@@ -146,7 +146,7 @@ class Program:
 
     def _reserve(self, size: int) -> int:
         offset = self.weights_bytes
-        self.weights_bytes += -(-size // _ALIGNMENT) * _ALIGNMENT
+        self.weights_bytes += ceil_div(size, _ALIGNMENT) * _ALIGNMENT
         return offset
 
     def _status(self, message: str) -> int:
