@@ -26,7 +26,11 @@ def content_id(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """What code is generated for: an instruction set, its caches, and a number of threads."""
+    """What code is generated for: an instruction set, its caches, and a number of threads.
+
+    For a GPU, `cpu` is the architecture, as in LLVM ("sm_90"), `l1_bytes` is the most shared
+    memory that a block may have, and `threads` is 1.
+    """
 
     triple: str
     cpu: str
@@ -36,11 +40,15 @@ class Target:
     l1_bytes: int
     l2_bytes: int
     threads: int
-    kind: Literal["cpu"] = "cpu"
+    kind: Literal["cpu", "cuda"] = "cpu"
 
     @cached_property
     def id(self) -> str:
         return content_id(asdict(self))
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{self.cpu}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Numerics:
 
     strict: bool = False  # keep each reduction's order, and use no fused multiply-add
     narrow_f64: bool = False  # compute in f32 what the program widened from f32 to f64
+    tf32: bool = False  # a GPU may round the factors of an f32 contraction to TensorFloat-32
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Kernel:
 class Template:
     """A template file, whole: workers need no access to the folder that it came from."""
 
-    name: str  # the file's name without ".mlir"
+    name: str  # the file's name without ".mlir" or ".cu"
     source: str
     includes: tuple[tuple[str, str], ...] = ()  # name and source of each file that it includes
 
@@ -147,12 +156,50 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class TensorMap:
+    """What `cuTensorMapEncodeTiled` needs to describe a buffer to the GPU's bulk copy engine.
+
+    Dimensions are listed innermost first. Elements outside the shape read as zero.
+    """
+
+    buffer: int  # counts the operands, then the scratch and prepared areas
+    offset: Index  # in bytes
+    element_bytes: int  # encoded as the unsigned integer type of this width
+    shape: Shape
+    strides: Shape  # in bytes, for all dimensions but the innermost
+    box: tuple[int, ...]
+    swizzle_bytes: int  # 0, 32, 64 or 128
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One start of a GPU function, over a grid and blocks of one dimension.
+
+    It takes a pointer to an `int32_t` status, a pointer to each buffer of the binary, each size as
+    an `int64_t`, and then its tensor maps by value. A failed check stores its number in the status.
+    """
+
+    symbol: str
+    blocks: Index  # there is no launch if this is 0
+    threads: int
+    shared_bytes: int = 0  # dynamic shared memory
+    cluster: int = 1  # blocks that start together; the function itself declares this too
+    # The blocks loop over the work, so the grid is cut to the whole clusters that fit at once.
+    is_persistent: bool = False
+    tensor_maps: tuple[TensorMap, ...] = ()
+    at_bind: bool = False  # fills the prepared area from the constant operands
+
+
+@dataclass(frozen=True)
 class Binary:
     """A compiled variant: a position-independent object file with one or two C entries.
 
     Both have the type `int32_t (void **buffers, const int64_t *sizes)`. `buffers` holds the
     kernel's operands, then the scratch area, then the prepared area; the areas are aligned to 64
     bytes. `sizes` holds the kernel's s0, s1, ... The result is 0, or `n` for `failures[n - 1]`.
+
+    For a GPU, the code is a cubin with no such entries: its `launches` run in order on one stream.
+    Every buffer is then aligned to 16 bytes at least.
     """
 
     code: bytes
@@ -162,6 +209,7 @@ class Binary:
     scratch_bytes: Index  # for all threads together; holds nothing between calls
     prepared_bytes: Index  # never depends on a symbol
     failures: tuple[str, ...]
+    launches: tuple[Launch, ...] = ()
 
 
 def _pairs(items: Any) -> tuple[tuple[Any, Any], ...]:

@@ -75,6 +75,13 @@ class Sandbox:
             self._child = None
 
 
+def retrying_if_killed(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except Killed:
+        return call()
+
+
 class _Child:
     def __init__(
         self, factory: str, cores: Collection[int], environment: Mapping[str, str] | None

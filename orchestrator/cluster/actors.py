@@ -12,7 +12,8 @@ from ray.exceptions import RayTaskError
 from tilewright.compiler.errors import InputError
 from tilewright.orchestrator.cluster.embedded import ClusterError, Reply, Request, Worker
 from tilewright.orchestrator.measure.layout import Layout
-from tilewright.orchestrator.workers import CompileWorker, MeasureWorker
+from tilewright.orchestrator.measure.worker import MeasureWorker
+from tilewright.orchestrator.workers import CompileWorker
 
 _OBJECT_STORE_BYTES = 80 << 20  # only object code and MLIR pass through it
 # Idle workers cost memory, and every periodic task of a daemon interrupts some measurement.

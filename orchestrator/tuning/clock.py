@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 from tilewright.compiler.plan import FunctionPlan
+from tilewright.orchestrator.measure.worker import MOST_ROUNDS, turn_seconds
 from tilewright.orchestrator.tuning.task import Task
-from tilewright.orchestrator.workers import MOST_ROUNDS, turn_seconds
 
 _FINALS_SHARE = 0.12  # of the whole budget, at most
 

@@ -6,9 +6,10 @@ from functools import partial
 
 from tilewright.compiler.records import Variant
 from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.measure.worker import FEWEST_ROUNDS, MOST_ROUNDS
 from tilewright.orchestrator.tuning.clock import Clock, final_seconds
 from tilewright.orchestrator.tuning.task import Task
-from tilewright.orchestrator.workers import COMPILE_LIMIT, FEWEST_ROUNDS, MOST_ROUNDS, Compiled
+from tilewright.orchestrator.workers import COMPILE_LIMIT, Compiled
 
 _OVERRUN_SECONDS = 1.0  # a final that is nearly over is worth waiting for
 

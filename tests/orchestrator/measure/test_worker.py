@@ -12,7 +12,7 @@ from tilewright.compiler.index import Index
 from tilewright.compiler.records import Array, Binary, Kernel, Operand
 from tilewright.db.records import Status
 from tilewright.orchestrator.measure.cases import CaseCache
-from tilewright.orchestrator.workers import MeasureWorker
+from tilewright.orchestrator.measure.worker import MeasureWorker
 
 VECTOR = Array("f32", (Index.of(100),))
 # y = 2 * x and total += x

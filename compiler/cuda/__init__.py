@@ -1,0 +1,1 @@
+"""The CUDA back end: from stages to blocks and threads, CUDA C, and a cubin."""
