@@ -11,7 +11,7 @@ from tilewright.orchestrator.config import Campaign
 
 
 def resolve_targets(campaign: Campaign) -> tuple[Target, ...]:
-    targets = (resolve_target(name.lower(), campaign.threads) for name in campaign.targets)
+    targets = (resolve_target(x.lower(), n) for x in campaign.targets for n in campaign.threads)
     return tuple(dict.fromkeys(targets))
 
 

@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 app.add_typer(results.app, name="results")
 
-_TARGET_HELP = "cpu (this host, the default) or cpu:<LLVM cpu name>."
+_TARGET_HELP = "cpu (this host, the default), cpu:<LLVM cpu name>, cuda or cuda:sm_90."
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A campaign file (.toml), or one .mlir file.")
@@ -31,7 +31,11 @@ Targets = Annotated[
     list[str] | None, typer.Option("--target", metavar="T", help=f"{_TARGET_HELP} Repeatable.")
 ]
 Threads = Annotated[
-    int | None, typer.Option(metavar="N", help="Threads for each kernel. Default: all cores.")
+    str | None,
+    typer.Option(metavar="N", help="Threads for each kernel; 1,4 sweeps. Default: all cores."),
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster. Default: this machine.")
 ]
 ConstantArgs = Annotated[
     str | None, typer.Option(metavar="1,2", help="Positions of the weights, counted from 0.")
@@ -42,7 +46,10 @@ TemplatePath = Annotated[
 ]
 Numerics = Annotated[
     str | None,
-    typer.Option(metavar="default|strict", help="strict keeps the order of every sum."),
+    typer.Option(
+        metavar="default|strict|tf32",
+        help="strict keeps the order of every sum; tf32 lets a GPU use TensorFloat-32.",
+    ),
 ]
 F64 = Annotated[
     str | None,
@@ -66,7 +73,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Tune tensor kernels on this machine, and build them into a library."""
+    """Tune tensor kernels for CPUs and GPUs, and build them into a library."""
 
 
 @app.command()
@@ -84,12 +91,16 @@ def tune(
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Seeds the search and the test data.")
     ] = None,
+    sampler: Annotated[
+        str | None, typer.Option(metavar="S", help="model (the default), tpe, random or grid.")
+    ] = None,
     constant_args: ConstantArgs = None,
     template_path: TemplatePath = None,
     numerics: Numerics = None,
     f64: F64 = None,
     db: Db = None,
     out: Out = None,
+    cluster: Cluster = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Search for each kernel's fastest variant, then build. Run again, it resumes."""
@@ -105,12 +116,14 @@ def tune(
         time=time,
         threads=threads,
         seed=seed,
+        sampler=sampler,
         constant_args=constant_args,
         template_path=template_path,
         numerics=numerics,
         f64=f64,
         db=db,
         out=out,
+        cluster=cluster,
     )
     try:
         report = tune_campaign(campaign, started)
@@ -136,6 +149,7 @@ def build(
     f64: F64 = None,
     db: Db = None,
     out: Out = None,
+    cluster: Cluster = None,
 ) -> None:
     """Build from each kernel's best known variant, or its default. Measures nothing."""
     from tilewright.orchestrator.building import build_campaign
@@ -151,6 +165,7 @@ def build(
         f64=f64,
         db=db,
         out=out,
+        cluster=cluster,
     )
     tuned, total = build_campaign(campaign)
     print(f"Built {campaign.output} (tuned kernels: {tuned} of {total})")
@@ -162,13 +177,18 @@ def compile_file(
     target: Annotated[
         str, typer.Option(metavar="T", help=_TARGET_HELP, show_default=False)
     ] = "cpu",
-    threads: Threads = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", help="Threads for each kernel. Default: all cores.")
+    ] = None,
     passes: Annotated[
         str | None, typer.Option(metavar="a,b{option=value}", help="Run just these passes.")
     ] = None,
     emit: Annotated[
         str | None,
-        typer.Option(metavar="STAGE", help="kernels, schedule, loops, llvm (the default) or asm."),
+        typer.Option(
+            metavar="STAGE",
+            help="kernels, schedule, loops, llvm, cuda or asm. Default: llvm, or cuda for a GPU.",
+        ),
     ] = None,
     template_path: TemplatePath = None,
 ) -> None:
@@ -179,14 +199,15 @@ def compile_file(
 
     if passes is not None and emit is not None:
         raise InputError("--passes runs just those passes, so leave out either it or --emit")
-    stage = (emit or "llvm").lower()
+    resolved = resolve_target(target.lower(), threads)
+    stage = (emit or ("cuda" if resolved.kind == "cuda" else "llvm")).lower()
     if stage not in STAGES:
         raise InputError(f"--emit {emit} is not a stage: use one of {', '.join(STAGES)}")
     is_piped = str(file) == "-"
     text = compile_text(
         read_mlir(Path("/dev/stdin") if is_piped else file),
         "<stdin>" if is_piped else str(file),
-        resolve_target(target.lower(), threads),
+        resolved,
         passes=passes,
         emit=stage,
         template_path=template_folders(template_path or ()),

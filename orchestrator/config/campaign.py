@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,9 @@ class Campaign:
     database: str
     output: Path
     targets: tuple[str, ...]
-    threads: int | None  # None for all cores
+    threads: tuple[int | None, ...]  # each gives a build for each CPU target; None is all cores
+    cluster: str | None  # an address, or None for this machine alone
+    sampler: Any  # a name, or from Python an Optuna sampler
     template_path: tuple[Path, ...]
     numerics: Numerics
     seed: int
@@ -46,10 +48,18 @@ class Campaign:
     def database_may_exist(self) -> bool:
         return "://" in self.database or Path(self.database).expanduser().exists()
 
+    def settings(self) -> dict[str, Any]:
+        """What is stored about a run. The database's URL is left out: it may hold a password."""
+        sampler = self.sampler if isinstance(self.sampler, str) else type(self.sampler).__name__
+        settings = asdict(replace(self, programs=(), sampler=sampler))
+        del settings["database"]
+        return settings | {"programs": [program.file for program in self.programs]}
+
 
 def read_campaign(path: Path, **keywords: Any) -> Campaign:
     """Read a TOML campaign or one MLIR file. Options that are not None override the file."""
     given = {name: value for name, value in keywords.items() if value is not None}
+    own_sampler = None if isinstance(given.get("sampler"), str) else given.pop("sampler", None)
     options = validate(Options, given, lambda message, _: InputError(message))
     template_path = template_folders(map(Path, options.template_path))
     if path.suffix.lower() == ".toml":
@@ -74,16 +84,20 @@ def read_campaign(path: Path, **keywords: Any) -> Campaign:
         database = str(_beside(path, database))
     output = _beside(path, table.output) if table.output else Path("build", name)
     trials, seconds = options.trials or table.budget.trials, options.time or table.budget.time
+    numerics = options.numerics or table.numerics
     return Campaign(
         name=name,
         programs=tuple(programs),
         database=database_of(options.db or database),
         output=Path(options.out) if options.out else output,
         targets=options.target or table.targets,
-        threads=options.threads or table.threads,
+        threads=tuple(dict.fromkeys(options.threads or table.threads or [None])),
+        cluster=options.cluster or table.cluster,
+        sampler=own_sampler or options.sampler or table.sampler,
         template_path=template_path,
         numerics=Numerics(
-            strict=(options.numerics or table.numerics) == "strict",
+            strict=numerics == "strict",
+            tf32=numerics == "tf32",
             narrow_f64=(options.f64 or table.f64) == "narrow",
         ),
         seed=table.seed if options.seed is None else options.seed,

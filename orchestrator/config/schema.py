@@ -56,7 +56,7 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int | dict | os.PathLike) else value
 
 
-def _positions(value: object) -> object:
+def _numbers(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else _listed(value)
 
 
@@ -77,9 +77,11 @@ Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_path)
 ]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
-Positions = Annotated[tuple[Natural, ...], BeforeValidator(_positions)]
+Positions = Annotated[tuple[Natural, ...], BeforeValidator(_numbers)]
+Counts = Annotated[tuple[Count, ...], Field(min_length=1), BeforeValidator(_numbers)]
 Values = Annotated[tuple[Natural, ...], Field(min_length=1), BeforeValidator(_listed)]
-NumericsName = Annotated[Literal["default", "strict"], BeforeValidator(_word)]
+NumericsName = Annotated[Literal["default", "strict", "tf32"], BeforeValidator(_word)]
+SamplerName = Annotated[Literal["model", "tpe", "random", "grid"], BeforeValidator(_word)]
 F64Name = Annotated[Literal["keep", "narrow"], BeforeValidator(_word)]
 Dtype = Annotated[
     Literal["f64", "f32", "f16", "bf16", "i8", "i16", "i32", "i64"], BeforeValidator(_dtype)
@@ -123,7 +125,9 @@ class CampaignTable(_Table):
     database: Text | None = None
     output: Text | None = None
     targets: Annotated[Texts, Field(min_length=1)] = ("cpu",)
-    threads: Count | None = None
+    threads: Counts | None = None
+    cluster: Text | None = None
+    sampler: SamplerName = "model"
     seed: Natural = 0
     template_path: Texts = ()
     numerics: NumericsName = "default"
@@ -138,7 +142,9 @@ class Options(_Table):
     target: Texts = ()
     trials: Count | None = None
     time: Seconds | None = None
-    threads: Count | None = None
+    threads: Counts | None = None
+    cluster: Text | None = None
+    sampler: SamplerName | None = None
     seed: Natural | None = None
     constant_args: Positions | None = None
     template_path: Texts = ()

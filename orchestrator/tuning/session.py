@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +35,7 @@ def run_session(
     check_destination(campaign.output)
     plans = plan_campaign(campaign)
     with Store.open(campaign.database) as store:
-        run, state = store.start_run(campaign.name, _settings(campaign)), "failed"
+        run, state = store.start_run(campaign.name, campaign.settings()), "failed"
         try:
             tasks = _create_tasks(store, run, campaign, targets, plans)
             earlier = sum(task.search.trial_count for task in tasks)
@@ -61,13 +60,6 @@ def run_session(
         "new_trials": sum(task.search.trial_count for task in tasks) - earlier,
         "kernels": [_describe(task, best) for task, best in winners.items()],
     }
-
-
-def _settings(campaign: Campaign) -> dict[str, Any]:
-    """What is stored about a run. The database's URL is left out: it may hold a password."""
-    settings = asdict(replace(campaign, programs=()))
-    del settings["database"]
-    return settings | {"programs": [program.file for program in campaign.programs]}
 
 
 def _create_tasks(

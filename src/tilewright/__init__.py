@@ -31,18 +31,21 @@ def tune(
     target: str | Sequence[str] | None = None,
     trials: int | None = None,
     time: str | float | timedelta | None = None,
-    threads: int | None = None,
+    threads: int | Sequence[int] | None = None,
     seed: int | None = None,
+    sampler: str | object | None = None,
     constant_args: str | Sequence[int] | None = None,
     template_path: _Path | Sequence[_Path] | None = None,
-    numerics: Literal["default", "strict"] | None = None,
+    numerics: Literal["default", "strict", "tf32"] | None = None,
     f64: Literal["keep", "narrow"] | None = None,
     db: _Path | None = None,
     out: _Path | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """Search for each kernel's fastest variant, then build. Returns what `tune --json` prints.
 
-    `input` is a campaign file or one MLIR file. The keywords are the command's options.
+    `input` is a campaign file or one MLIR file. The keywords are the command's options,
+    and `sampler` may also be an Optuna sampler.
     """
     started = monotonic()
     from tilewright.orchestrator.config import read_campaign
@@ -55,12 +58,14 @@ def tune(
         time=time,
         threads=threads,
         seed=seed,
+        sampler=sampler,
         constant_args=constant_args,
         template_path=template_path,
         numerics=numerics,
         f64=f64,
         db=db,
         out=out,
+        cluster=cluster,
     )
     return tune_campaign(campaign, started)
 
@@ -69,13 +74,14 @@ def build(
     input: _Path,
     *,
     target: str | Sequence[str] | None = None,
-    threads: int | None = None,
+    threads: int | Sequence[int] | None = None,
     constant_args: str | Sequence[int] | None = None,
     template_path: _Path | Sequence[_Path] | None = None,
-    numerics: Literal["default", "strict"] | None = None,
+    numerics: Literal["default", "strict", "tf32"] | None = None,
     f64: Literal["keep", "narrow"] | None = None,
     db: _Path | None = None,
     out: _Path | None = None,
+    cluster: str | None = None,
 ) -> Path:
     """Build from each kernel's best known variant, or its default. Returns the output folder."""
     from tilewright.orchestrator.building import build_campaign
@@ -91,6 +97,7 @@ def build(
         f64=f64,
         db=db,
         out=out,
+        cluster=cluster,
     )
     build_campaign(campaign)
     return campaign.output

@@ -58,7 +58,12 @@ def test_every_key(write, tmp_path, text):
     assert campaign.database == str(tmp_path / "results.db")
     assert campaign.output == tmp_path / "build/encoder"
     assert campaign.template_path == (tmp_path / "templates",)
-    assert (campaign.threads, campaign.seed, campaign.trials, campaign.seconds) == (3, 7, 200, 600)
+    assert (campaign.threads, campaign.seed, campaign.trials, campaign.seconds) == (
+        (3,),
+        7,
+        200,
+        600,
+    )
     assert campaign.numerics == Numerics(strict=True, narrow_f64=True)
     model, small, large = campaign.programs
     assert (model.constant_args, model.sizes) == ((1, 2), {"s0": (1, 32), "s1": (8,)})
@@ -80,7 +85,7 @@ def test_defaults(write, tmp_path, monkeypatch):
 def test_options_override_the_file(write):
     options = {"trials": 9, "seed": 0, "constant_args": "0, 1", "numerics": "default", "out": "o"}
     campaign = read_campaign(write(WHOLE), target="cpu", db=Path("x.db"), threads=None, **options)
-    assert (campaign.trials, campaign.seconds, campaign.seed, campaign.threads) == (9, 600, 0, 3)
+    assert (campaign.trials, campaign.seconds, campaign.seed, campaign.threads) == (9, 600, 0, (3,))
     assert (campaign.targets, campaign.database, campaign.output) == (("cpu",), "x.db", Path("o"))
     assert campaign.numerics == Numerics(strict=False, narrow_f64=True)
     assert {program.constant_args for program in campaign.programs} == {(0, 1)}
@@ -106,7 +111,7 @@ def test_lengths_of_time(write, time, seconds):
         ("trials = 200", "trials = 0", 12, "budget.trials: 0 will not do"),
         ("trials = 200", "trials = true", 12, "whole number"),
         ('"10m"', '"10ms"', 13, "not a length of time"),
-        ('"strict"', '"fast"', 8, "'default' or 'strict'"),
+        ('"strict"', '"fast"', 8, "'strict' or 'tf32'"),
         ('"encoder"', '"../up"', 1, "cannot be a path"),
         ('["templates"]', '["missing"]', 5, "not a folder"),
         ('"model.mlir"', '"modle.mlir"', 16, "there is no file"),
