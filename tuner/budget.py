@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from tilewright.tuner.search import KernelSearch
+from tilewright.tuner.standing import Standing
 
 Key = TypeVar("Key")
 
@@ -13,7 +13,7 @@ _HOPE = 0.25
 
 
 def next_kernel(
-    searches: Mapping[Key, KernelSearch],
+    searches: Mapping[Key, Standing],
     *,
     trials: int | None = None,
     calls: Mapping[Key, float] | None = None,
@@ -45,11 +45,11 @@ def next_kernel(
     return max(wanting, key=lambda key: totals.get(key, slowest) * _expected_gain(searches[key]))
 
 
-def _started(search: KernelSearch) -> int:
+def _started(search: Standing) -> int:
     return search.trial_count + search.in_flight
 
 
-def _expected_gain(search: KernelSearch) -> float:
+def _expected_gain(search: Standing) -> float:
     """The fraction of the kernel's time that one more trial may save."""
     # Trials in flight have already been spent on the recent trend.
     trend = search.recent_gain(_RECENT_TRIALS) / (_RECENT_TRIALS + search.in_flight)

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from tilewright.compiler.records import Point
 from tilewright.compiler.space import Space
 from tilewright.tuner.cost_model import CostModel
-from tilewright.tuner.parameters import REJECTED, STATUS, Parameters
+from tilewright.tuner.parameters import REJECTED, STATUS, Parameters, encode
 from tilewright.tuner.untried import Untried
 
 _RESULTS_BEFORE_MODEL = 8
@@ -49,9 +49,9 @@ class ModelSampler(BaseSampler):
         self._proposals_left -= 1
         while self._shortlist:
             if self._untried.variant(point := self._shortlist.pop()):
-                return self._parameters.encode(point)
+                return encode(point)
         spare = self._untried.any_point()
-        return self._parameters.encode(spare) if spare else {}
+        return encode(spare) if spare else {}
 
     def sample_independent(
         self,

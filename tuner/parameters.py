@@ -15,6 +15,11 @@ STATUS = "status"
 REJECTED = "rejected"  # illegal or already tried, and so never measured
 
 
+def encode(point: Point) -> dict[str, Any]:
+    knobs = {f"{point.family}.{knob}": value for knob, value in point.knobs}
+    return {"family": point.family, **knobs}
+
+
 class Parameters:
     def __init__(self, space: Space) -> None:
         self._choices = {
@@ -35,10 +40,6 @@ class Parameters:
             and knobs.keys() == choices.keys()
             and all(value in choices[knob] for knob, value in knobs.items())
         )
-
-    def encode(self, point: Point) -> dict[str, Any]:
-        knobs = {f"{point.family}.{knob}": value for knob, value in point.knobs}
-        return {"family": point.family, **knobs}
 
     def decode(self, parameters: Mapping[str, Any]) -> Point:
         family = parameters["family"]

@@ -12,7 +12,8 @@ from tilewright.compiler.records import Point, Variant
 from tilewright.compiler.space import Space
 from tilewright.db.records import Outcome, Trial
 from tilewright.tuner.model_sampler import ModelSampler
-from tilewright.tuner.parameters import REJECTED, STATUS, Parameters
+from tilewright.tuner.parameters import REJECTED, STATUS, Parameters, encode
+from tilewright.tuner.study import create_study, frozen_trial, state_of
 from tilewright.tuner.untried import Untried, interleave
 
 SAMPLERS = ("model", "tpe", "random")
@@ -41,18 +42,9 @@ class KernelSearch:
         starts = interleave(map(family.point, family.starts) for family in space.families)
         self._queue = list(starts)
         self._in_flight: dict[str, optuna.Trial] = {}
-        self._results = [(trial.variant, trial.outcome.seconds) for trial in history]
-        self._best_so_far: list[float | None] = []
-        self.study = _create_study(_make_sampler(sampler, space, self._untried, rng))
-        for trial in history:
-            self._note_best(trial.outcome.seconds)
-            if trial.variant.point in self._parameters:
-                self.study.add_trial(self._to_optuna(trial))
-
-    @property
-    def trial_count(self) -> int:
-        """The variants with a result, in this run or before it."""
-        return len(self._results)
+        self._told: set[str] = set()
+        self.study = create_study(_make_sampler(sampler, space, self._untried, rng))
+        self.take_in(history)
 
     @property
     def in_flight(self) -> int:
@@ -62,20 +54,6 @@ class KernelSearch:
     def exhausted(self) -> bool:
         """Whether `ask` has nothing more to give, unless a variant in flight is abandoned."""
         return self._untried.any_point() is None
-
-    @property
-    def best_seconds(self) -> float | None:
-        return self._best_so_far[-1] if self._best_so_far else None
-
-    def recent_gain(self, trials: int) -> float:
-        """The fraction by which the last `trials` results have cut the best time."""
-        recent = [seconds for seconds in self._best_so_far[-trials - 1 :] if seconds is not None]
-        return 1 - recent[-1] / recent[0] if recent else 0.0
-
-    def finalists(self, count: int) -> list[Variant]:
-        """The fastest variants, the fastest first."""
-        timed = [(seconds, variant) for variant, seconds in self._results if seconds is not None]
-        return [variant for _, variant in sorted(timed, key=lambda pair: pair[0])[:count]]
 
     def ask(self) -> Variant | None:
         """The next variant to measure, or None if every legal one is tried or in flight."""
@@ -90,27 +68,45 @@ class KernelSearch:
                 return variant
         return self._propose(spare)
 
-    def tell(self, variant: Variant, outcome: Outcome) -> None:
-        """Report a result. One for a variant that is no longer in flight is ignored."""
+    def tell(self, variant: Variant, outcome: Outcome) -> bool:
+        """Report a result. Returns False, and ignores it, if the variant is not in flight."""
         if (trial := self._in_flight.pop(variant.id, None)) is None:
-            return
+            return False
         trial.set_user_attr(STATUS, outcome.status.value)
-        self.study.tell(trial, outcome.seconds, _state(outcome))
-        self._results.append((variant, outcome.seconds))
-        self._note_best(outcome.seconds)
+        self.study.tell(trial, outcome.seconds, state_of(outcome))
+        self._told.add(variant.id)
+        return True
+
+    def take_in(self, trials: Sequence[Trial]) -> None:
+        """Learn from results that were measured elsewhere. Those already known are skipped."""
+        for trial in trials:
+            variant = trial.variant
+            if variant.id in self._told or self.tell(variant, trial.outcome):
+                continue
+            self._told.add(variant.id)
+            self._untried.take(variant)
+            if variant.point in self._parameters:
+                distributions = self._parameters.distributions
+                self.study.add_trial(
+                    frozen_trial(encode(variant.point), trial.outcome, distributions)
+                )
+
+    def cede(self, variant: Variant) -> None:
+        """Give up a variant that is being measured elsewhere. It is not proposed again."""
+        if (trial := self._in_flight.pop(variant.id, None)) is not None:
+            self.study.tell(trial, state=TrialState.FAIL)
 
     def abandon(self, variant: Variant) -> None:
         """Take back a variant that got no result through no fault of its own. It comes next."""
-        if (trial := self._in_flight.pop(variant.id, None)) is None:
-            return
-        self.study.tell(trial, state=TrialState.FAIL)
-        self._untried.release(variant)
-        self._queue.insert(0, variant.point)
+        if variant.id in self._in_flight:
+            self.cede(variant)
+            self._untried.release(variant)
+            self._queue.insert(0, variant.point)
 
     def _propose(self, point: Point | None = None) -> Variant | None:
         """Start a trial at `point`, or where the sampler likes, unless that is of no use."""
         if point is not None:
-            self.study.enqueue_trial(self._parameters.encode(point))
+            self.study.enqueue_trial(encode(point))
         trial = self.study.ask()
         variant = self._untried.variant(self._parameters.suggest(trial))
         if variant is None:
@@ -121,23 +117,6 @@ class KernelSearch:
             self._untried.take(variant)
             self._in_flight[variant.id] = trial
         return variant
-
-    def _note_best(self, seconds: float | None) -> None:
-        self._best_so_far.append(min(filter(None, (self.best_seconds, seconds)), default=None))
-
-    def _to_optuna(self, trial: Trial) -> optuna.trial.FrozenTrial:
-        parameters = self._parameters.encode(trial.variant.point)
-        return optuna.create_trial(
-            state=_state(trial.outcome),
-            value=trial.outcome.seconds,
-            params=parameters,
-            distributions={name: self._parameters.distributions[name] for name in parameters},
-            user_attrs={STATUS: trial.outcome.status.value, "variant": trial.variant.id},
-        )
-
-
-def _state(outcome: Outcome) -> TrialState:
-    return TrialState.PRUNED if outcome.seconds is None else TrialState.COMPLETE
 
 
 def _require_a_legal_point(space: Space) -> None:
@@ -169,13 +148,3 @@ def _make_sampler(
         case "random":
             return RandomSampler(seed=rng.getrandbits(32))
     raise InputError(f"there is no sampler {sampler!r}; use one of {', '.join(SAMPLERS)}")
-
-
-def _create_study(sampler: BaseSampler) -> optuna.Study:
-    # Optuna announces each new study on standard error, where the progress display is.
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
-    try:
-        return optuna.create_study(direction="minimize", sampler=sampler)
-    finally:
-        optuna.logging.set_verbosity(verbosity)

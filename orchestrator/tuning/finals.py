@@ -21,7 +21,7 @@ def run_finals(
     if not cluster.drain(clock.finals_end):
         return
     waiting = [task for task in tasks if task.needs_final]
-    waiting.sort(key=lambda task: task.launches * (task.search.best_seconds or 0))
+    waiting.sort(key=lambda task: task.launches * (task.standing.best_seconds or 0))
     while waiting:
         report()
         wanted_by_all = sum(map(final_seconds, waiting))

@@ -52,7 +52,9 @@ class Progress:
         self._phase = phase
         parts = [f"{self._name}: {phase}", *self._counts(tasks, now)]
         # The kernels that take the most time are the ones to watch.
-        costliest = sorted(tasks, key=lambda task: -task.launches * (task.search.best_seconds or 0))
+        costliest = sorted(
+            tasks, key=lambda task: -task.launches * (task.standing.best_seconds or 0)
+        )
         if self._live.is_started:
             self._next_draw = now + _TERMINAL_SECONDS
             rows = [_row(task) for task in costliest[:_MOST_ROWS]]
@@ -61,19 +63,19 @@ class Progress:
             self._live.refresh()
         else:
             self._next_draw = now + _LOG_SECONDS
-            if total := sum(task.launches * (task.search.best_seconds or 0) for task in tasks):
+            if total := sum(task.launches * (task.standing.best_seconds or 0) for task in tasks):
                 parts.append(f"best so far {format_seconds(total)}")
             print(printable(", ".join(parts)), file=self._console.file, flush=True)
 
     def _counts(self, tasks: Sequence[Task], now: float) -> list[str]:
         if not tasks:
             return []
-        done = sum(task.search.trial_count for task in tasks)
+        done = sum(task.standing.trial_count for task in tasks)
         self._first_count = self._first_count or (now, done)
         left = self._end - now
         parts = [f"{done} trials"]
         if self._trials is not None:
-            to_do = sum(max(0, self._trials - task.search.trial_count) for task in tasks)
+            to_do = sum(max(0, self._trials - task.standing.trial_count) for task in tasks)
             parts = [f"{done} of {done + to_do} trials"]
             since, before = self._first_count
             if done > before:
@@ -86,11 +88,11 @@ class Progress:
 
 
 def _row(task: Task) -> dict[str, Any]:
-    best, default = task.search.best_seconds, task.default_seconds
+    best, default = task.standing.best_seconds, task.default_seconds
     return {
         "kernel": task.kernel.name,
         "sizes": task.kernel.sizes,
-        "trials": task.search.trial_count,
+        "trials": task.standing.trial_count,
         "failed": task.failures,
         "seconds": best,
         "gflops": best and task.kernel.flops / best / 1e9,

@@ -30,7 +30,7 @@ class _Candidate:
 
 
 def has_work(tasks: Sequence[Task], trials: int | None) -> bool:
-    return next_kernel({task: task.search for task in tasks}, trials=trials) is not None
+    return next_kernel({task: task.standing for task in tasks}, trials=trials) is not None
 
 
 class SearchLoop:
@@ -44,7 +44,7 @@ class SearchLoop:
         self, cluster: Cluster, tasks: Sequence[Task], clock: Clock, trials: int | None, seed: int
     ) -> None:
         self._cluster, self._clock, self._trials, self._seed = cluster, clock, trials, seed
-        self._searches = {task: task.search for task in tasks}
+        self._searches = {task: task.standing for task in tasks}
         self._launches = {task: task.launches for task in tasks}
         self._ready: list[_Candidate] = []
         self._compiling = 0
@@ -86,7 +86,7 @@ class SearchLoop:
             if len(self._ready) + self._compiling >= backlog or not self._has_time_for_more(left):
                 return
             task = self._next_task()
-            if task is None or (variant := task.search.ask()) is None:
+            if task is None or (variant := task.ask()) is None:
                 return
             self._streak = self._streak[1:]
             limit = min(COMPILE_LIMIT, left + _TICK_SECONDS)
@@ -98,7 +98,7 @@ class SearchLoop:
 
     def _has_time_for_more(self, left: float) -> bool:
         """Whether what is compiled already can still be measured after one more compile."""
-        calls = sum(5 * (each.task.search.best_seconds or 0) for each in self._ready)
+        calls = sum(5 * (each.task.standing.best_seconds or 0) for each in self._ready)
         waiting = calls + len(self._ready) * _TYPICAL_MEASUREMENT_SECONDS
         return not self._ready or waiting + self._clock.compile_seconds < left
 
@@ -107,7 +107,7 @@ class SearchLoop:
             return self._streak[0]
         task = next_kernel(self._searches, trials=self._trials, calls=self._launches)
         # With little time, one result for every kernel is worth more than four for some.
-        self._streak = [task] * _STREAK if task and task.search.trial_count else []
+        self._streak = [task] * _STREAK if task and task.standing.trial_count else []
         return task
 
     def _on_compiled(self, task: Task, variant: Variant, limit: float, result: Compiled) -> None:
@@ -116,7 +116,7 @@ class SearchLoop:
         if result.binary is not None:
             self._ready.append(_Candidate(task, variant, result.binary, result.seconds))
         elif limit < COMPILE_LIMIT and result.seconds >= limit:
-            task.search.abandon(variant)
+            task.abandon(variant)
         else:
             outcome = Outcome(Status.COMPILE_ERROR, log=result.log, compile_seconds=result.seconds)
             task.record_trial(variant, outcome, None)
@@ -129,7 +129,7 @@ class SearchLoop:
             task = self._loaded[slot] = candidate.task
             limit = min(task.time_limit(), left + _TICK_SECONDS)
             then = partial(self._on_measured, candidate, limit < task.time_limit())
-            rival = task.search.best_seconds or math.inf
+            rival = task.standing.best_seconds or math.inf
             self._cluster.submit(
                 slot, "measure", task.kernel, self._seed, candidate.binary, rival, limit, then=then
             )
@@ -148,7 +148,7 @@ class SearchLoop:
 
     def _on_measured(self, candidate: _Candidate, was_cut_short: bool, outcome: Outcome) -> None:
         if was_cut_short and outcome.status is Status.TIMEOUT:
-            candidate.task.search.abandon(candidate.variant)  # the run's time ended, not its own
+            candidate.task.abandon(candidate.variant)  # the run's time ended, not its own
             return
         outcome = replace(
             outcome,

@@ -38,7 +38,7 @@ def run_session(
         run, state = store.start_run(campaign.name, campaign.settings()), "failed"
         try:
             tasks = _create_tasks(store, run, campaign, targets, plans)
-            earlier = sum(task.search.trial_count for task in tasks)
+            earlier = sum(task.standing.trial_count for task in tasks)
             clock = Clock(started, campaign.seconds, tasks, plans)
             needs_final = any(task.needs_final for task in tasks)
             if needs_final or has_work(tasks, campaign.trials):
@@ -57,7 +57,7 @@ def run_session(
         "campaign": campaign.name,
         "output": str(campaign.output),
         "elapsed_seconds": time.monotonic() - started,
-        "new_trials": sum(task.search.trial_count for task in tasks) - earlier,
+        "new_trials": sum(task.standing.trial_count for task in tasks) - earlier,
         "kernels": [_describe(task, best) for task, best in winners.items()],
     }
 
@@ -114,11 +114,11 @@ def _prepare_cases(
 def _winner(task: Task) -> Best | None:
     """None stands for the default variant of a kernel that there was no time to measure."""
     best = task.best()
-    if best is None and task.search.trial_count:
+    if best is None and task.standing.trial_count:
         failure = task.first_failure
         cause = f" The first failure is {failure.status}: {failure.log}" if failure else ""
         raise CampaignError(
-            f"none of the {task.search.trial_count} variants of {task.kernel.name} is valid, so no"
+            f"none of the {task.standing.trial_count} variants of {task.kernel.name} is valid, so no"
             f" library was built; `tilewright results trials --format json` has their logs.{cause}"
         )
     return best
@@ -148,7 +148,7 @@ def _describe(task: Task, best: Best | None) -> dict[str, Any]:
         "target": f"{task.target.kind}:{task.target.cpu}",
         "threads": task.target.threads,
         "device": task.device.name,
-        "trials": task.search.trial_count,
+        "trials": task.standing.trial_count,
         "failed": task.failures,
         "variant": variant.id,
         "family": variant.point.family,

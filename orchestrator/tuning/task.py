@@ -6,17 +6,23 @@ from collections.abc import Sequence
 
 from tilewright.compiler.driver import search_space
 from tilewright.compiler.records import Binary, Kernel, Target, Variant
-from tilewright.db.records import Best, Device, Outcome, Status
+from tilewright.compiler.space import Space
+from tilewright.db.records import Best, Device, Outcome, Status, Trial
 from tilewright.db.store import Store
 from tilewright.orchestrator.config import Campaign
+from tilewright.orchestrator.tuning.past import retired_templates
 from tilewright.tuner.search import KernelSearch
+from tilewright.tuner.standing import Standing
 
 _FINALISTS = 6
 _NOISE = 1.3  # a variant this much slower than the leader was not just unlucky
 
 
 class Task:
-    """Each result goes to the database first, so nothing here is lost with the process."""
+    """Each result goes to the database first, so nothing here is lost with the process.
+
+    A task starts asleep: it has its standing and its finalists, but no space, study or model.
+    """
 
     def __init__(
         self,
@@ -30,25 +36,72 @@ class Task:
         launches: int,
     ) -> None:
         self.kernel, self.target, self.device, self.launches = kernel, target, device, launches
-        self._store, self._run = store, run
-        space = search_space(kernel, target, campaign.template_path)
-        history = store.trials(kernel, target, device)
-        self.search = KernelSearch(space, history, seed=campaign.seed)
-        self.default = space.default
-        store.add_kernel(run, kernel, target, device, weight=launches, default=self.default)
+        self._store, self._run, self._campaign = store, run, campaign
+        store.add_kernel(run, kernel, target, device, weight=launches)
+        self._retired = retired_templates(store, kernel, target, campaign.template_path)
 
         self.bytes = sum(each.array.bytes.evaluate(kernel.sizes) for each in kernel.operands)
         self.binaries: dict[str, Binary] = {}  # of the finalists, by the variant's id
-        self.failures = 0
-        self.first_failure: Outcome | None = None
+        self.standing = Standing()
         self.default_seconds: float | None = None
-        self._leaders: list[tuple[float, Variant]] = []
-        self._by_code: dict[str, Outcome] = {}
-        for trial in history:
-            self._note(trial.variant, trial.outcome)
+        self._default: Variant | None = None
+        self._search: KernelSearch | None = None
+        self._is_sleepy = False
         self._holder = self.best()
         self.needs_final = self._holder is not None and not self._holder.confirmed
-        self.finalists = self._choose_finalists()
+        if self.needs_final:
+            self._derive_space()  # the default is a finalist
+        self.refresh()
+
+    @property
+    def default(self) -> Variant:
+        return self._default or self._derive_space().default
+
+    @property
+    def is_awake(self) -> bool:
+        return self._search is not None
+
+    def wake(self) -> KernelSearch:
+        """Derive the space and load the study, unless that is done."""
+        self._is_sleepy = False
+        if self._search is None:
+            space, trials = self._derive_space(), self._trials()
+            self._search = KernelSearch(space, trials, seed=self._campaign.seed)
+            self._recount(trials)
+        return self._search
+
+    def sleep(self) -> None:
+        """Free all that `wake` can bring back, as soon as no trial is in flight."""
+        self._is_sleepy = True
+        self._settle()
+
+    def refresh(self) -> None:
+        """Take in the trials that other drivers have recorded."""
+        trials = self._trials()
+        if self._search is not None:
+            self._search.take_in(trials)
+        self._recount(trials)
+
+    def ask(self) -> Variant | None:
+        """The next variant to measure, or None if every legal one is tried or in flight.
+
+        Each ends with one `record_trial`, `abandon` or `cede`.
+        """
+        variant = self.wake().ask()
+        self._settle()
+        return variant
+
+    def abandon(self, variant: Variant) -> None:
+        """Take back a variant that got no result through no fault of its own."""
+        if self._search is not None:
+            self._search.abandon(variant)
+            self._settle()
+
+    def cede(self, variant: Variant) -> None:
+        """Leave a variant to the driver that has claimed it."""
+        if self._search is not None:
+            self._search.cede(variant)
+            self._settle()
 
     def best(self) -> Best | None:
         return self._store.best(self.kernel, self.target, self.device)
@@ -60,14 +113,17 @@ class Task:
     def record_trial(self, variant: Variant, outcome: Outcome, binary: Binary | None) -> None:
         where = (self._run, self.kernel, self.target, self.device)
         outcome = self._store.record_trial(*where, variant, outcome).outcome
-        self.search.tell(variant, outcome)
-        self._note(variant, outcome)
-        self.finalists = self._choose_finalists()
+        if self._search is not None and self._search.tell(variant, outcome):
+            self._note(variant, outcome)
+            self.finalists = self._choose_finalists()
+        else:
+            self.refresh()  # it was not in flight, so it may have been counted already
         if binary is not None and outcome.status is Status.OK:
             self.needs_final = True
             self.binaries[variant.id] = binary
             wanted = {finalist.id for finalist in self.finalists}
             self.binaries = {key: kept for key, kept in self.binaries.items() if key in wanted}
+        self._settle()
 
     def record_final(self, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> None:
         by_id = {variant.id: outcome for variant, outcome in zip(variants, outcomes, strict=True)}
@@ -78,24 +134,58 @@ class Task:
         """The seconds after which a measurement counts as endless."""
         checking = self.bytes / 2e7
         as_scalar_code = 10 + self.kernel.flops / 5e7
-        beside_the_best = 3 + 200 * (self.search.best_seconds or math.inf)
+        beside_the_best = 3 + 200 * (self.standing.best_seconds or math.inf)
         return checking + min(as_scalar_code, beside_the_best)
+
+    def _derive_space(self) -> Space:
+        space = search_space(self.kernel, self.target, self._campaign.template_path)
+        if self._default is None:
+            self._default = space.default
+            where = (self._run, self.kernel, self.target, self.device)
+            self._store.add_kernel(*where, weight=self.launches, default=self._default)
+        return space
+
+    def _trials(self) -> list[Trial]:
+        trials = self._store.trials(self.kernel, self.target, self.device)
+        return [trial for trial in trials if trial.variant.template not in self._retired]
+
+    def _settle(self) -> None:
+        """Bring the standing up to date with the search, and fall asleep if that is due."""
+        if self._search is not None:
+            self.standing.in_flight = self._search.in_flight
+            self.standing.exhausted = self._search.exhausted
+            if self._is_sleepy and not self._search.in_flight:
+                self._search = None
+        if self._search is None:
+            self._by_code.clear()
+
+    def _recount(self, trials: Sequence[Trial]) -> None:
+        self.standing.forget_results()
+        self.failures = 0
+        self.first_failure: Outcome | None = None
+        self._leaders: list[tuple[float, Variant]] = []
+        self._by_code: dict[str, Outcome] = {}
+        for trial in trials:
+            self._note(trial.variant, trial.outcome)
+        self.finalists = self._choose_finalists()
+        self._settle()
 
     def _choose_finalists(self) -> dict[Variant, float]:
         """The fastest trials, the last final's winner and the default, with their times."""
-        limit = _NOISE * (self.search.best_seconds or 0)
+        limit = _NOISE * (self.standing.best_seconds or 0)
         chosen = {variant: seconds for seconds, variant in self._leaders if seconds <= limit}
         if self._holder is not None:
             chosen[self._holder.variant] = self._holder.seconds
-        if self.default_seconds is not None:
-            chosen[self.default] = self.default_seconds
+        if self._default is not None and self.default_seconds is not None:
+            chosen[self._default] = self.default_seconds
         return chosen
 
     def _note(self, variant: Variant, outcome: Outcome) -> None:
+        self.standing.note(outcome.seconds)
         is_new_code = outcome.code_hash not in self._by_code
         if outcome.code_hash is not None and is_new_code:
             self._by_code[outcome.code_hash] = outcome
-        if variant.id == self.default.id:
+        if self._default is not None and variant.id == self._default.id:
             self.default_seconds = outcome.seconds
         if outcome.seconds is None:
             self.failures += 1

@@ -1,0 +1,63 @@
+"""Optuna studies, filled from stored trials.
+
+The parameters are `family` and `<family>.<knob>`, and the value is a time in seconds.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.samplers import BaseSampler, RandomSampler
+from optuna.trial import FrozenTrial, TrialState
+
+from tilewright.compiler.records import KnobValue, Point
+from tilewright.db.records import Outcome, Trial
+from tilewright.tuner.parameters import STATUS, encode
+
+
+def study_of_trials(trials: Iterable[Trial], name: str | None = None) -> optuna.Study:
+    return study_of(((trial.variant.point, trial.outcome) for trial in trials), name)
+
+
+def study_of(results: Iterable[tuple[Point, Outcome]], name: str | None = None) -> optuna.Study:
+    """A study to look at. It needs no search space: each knob has the values that were tried."""
+    encoded = [(encode(point), outcome) for point, outcome in results]
+    values: dict[str, set[KnobValue]] = defaultdict(set)
+    for parameters, _ in encoded:
+        for parameter, value in parameters.items():
+            values[parameter].add(value)
+    distributions: dict[str, BaseDistribution] = {
+        parameter: CategoricalDistribution(sorted(each, key=lambda x: (isinstance(x, str), x)))
+        for parameter, each in values.items()
+    }
+    study = create_study(RandomSampler(), name)
+    study.add_trials(frozen_trial(*result, distributions) for result in encoded)
+    return study
+
+
+def create_study(sampler: BaseSampler, name: str | None = None) -> optuna.Study:
+    # Optuna announces each new study on standard error, where the progress display is.
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
+    try:
+        return optuna.create_study(study_name=name, direction="minimize", sampler=sampler)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def frozen_trial(
+    parameters: dict[str, Any], outcome: Outcome, distributions: Mapping[str, BaseDistribution]
+) -> FrozenTrial:
+    return optuna.create_trial(
+        state=state_of(outcome),
+        value=outcome.seconds,
+        params=parameters,
+        distributions={name: distributions[name] for name in parameters},
+        user_attrs={STATUS: outcome.status.value},
+    )
+
+
+def state_of(outcome: Outcome) -> TrialState:
+    return TrialState.PRUNED if outcome.seconds is None else TrialState.COMPLETE
