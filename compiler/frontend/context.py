@@ -10,6 +10,7 @@ from xdsl.ir import Dialect
 _OURS = (
     "affine",
     "arith",
+    "gpu",
     "linalg",
     "math",
     "memref",
