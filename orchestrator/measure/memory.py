@@ -1,61 +1,96 @@
 """Memory that shows what a kernel did to it."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 ALIGNMENT = 64
-_GUARD_BYTES = 4096
+GUARD_BYTES = 4096
 
 # All ones is a NaN in every float type, so whatever reads it spoils its result.
 NAN_BYTE = 0xFF
 # This is an ordinary number in every type, so adding to it changes it. A NaN would stay the same.
 NUMBER_BYTE = 0xA5
 
+Bytes = NDArray[np.uint8]
+Content = TypeVar("Content")  # bytes, held where a buffer can quickly be compared with them
 
-class GuardedBuffer:
-    """Aligned bytes between two zones that nothing may write."""
 
-    def __init__(self, size: int, guard: int) -> None:
-        block = np.empty(size + 2 * _GUARD_BYTES + ALIGNMENT, np.uint8)
-        start = _GUARD_BYTES + -block.ctypes.data % ALIGNMENT
-        self.address: int = block.ctypes.data + start
-        self.bytes = block[start : start + size]
-        self._block, self._start, self._guard = block, start, guard
+class Guarded(ABC, Generic[Content]):
+    """Aligned bytes between two zones that nothing may write. Offsets count from `address`."""
+
+    def __init__(self, address: int, size: int, guard: int) -> None:
+        self.address, self.capacity, self._guard = address, size, guard
         self.resize(size)
 
-    @property
-    def capacity(self) -> int:
-        return self._block.size - 2 * _GUARD_BYTES - ALIGNMENT
+    @abstractmethod
+    def load(self, content: Content) -> None: ...
+
+    @abstractmethod
+    def holds(self, content: Content) -> bool: ...
+
+    @abstractmethod
+    def _copy_of(self, offset: int, size: int) -> Bytes: ...
+
+    @abstractmethod
+    def _set(self, offset: int, size: int, byte: int) -> None: ...
+
+    def read(self) -> Bytes:
+        return self._copy_of(0, self.size)
+
+    def fill(self, byte: int) -> None:
+        self._set(0, self.size, byte)
 
     def resize(self, size: int) -> None:
         """Move the rear guard, within the capacity."""
-        self.bytes = self._block[self._start : self._start + size]
-        for zone in self._zones().values():
-            zone.fill(self._guard)
+        self.size = size
+        self._zones = {"before the start": -GUARD_BYTES, "past the end": size}
+        for offset in self._zones.values():
+            self._set(offset, GUARD_BYTES, self._guard)
 
     def broken_guard(self) -> str | None:
         """Where bytes outside the buffer were written, if any were."""
-        zones = self._zones().items()
-        return next((side for side, zone in zones if (zone != self._guard).any()), None)
-
-    def holds(self, content: NDArray[Any]) -> bool:
-        return same_bytes(self.bytes, as_bytes(content))
-
-    def _zones(self) -> dict[str, NDArray[np.uint8]]:
-        end = self._start + self.bytes.size
-        return {
-            "before the start": self._block[self._start - _GUARD_BYTES : self._start],
-            "past the end": self._block[end : end + _GUARD_BYTES],
-        }
+        for side, offset in self._zones.items():
+            if (self._copy_of(offset, GUARD_BYTES) != self._guard).any():
+                return side
+        return None
 
 
-def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+class GuardedBuffer(Guarded[Bytes]):
+    """In the host's memory."""
+
+    def __init__(self, size: int, guard: int) -> None:
+        self._block = np.empty(size + 2 * GUARD_BYTES + ALIGNMENT, np.uint8)
+        self._start = GUARD_BYTES + -self._block.ctypes.data % ALIGNMENT
+        super().__init__(self._block.ctypes.data + self._start, size, guard)
+
+    @property
+    def bytes(self) -> Bytes:
+        return self._view(0, self.size)
+
+    def load(self, content: Bytes) -> None:
+        self.bytes[:] = content
+
+    def holds(self, content: Bytes) -> bool:
+        return same_bytes(self.bytes, content)
+
+    def _copy_of(self, offset: int, size: int) -> Bytes:
+        return self._view(offset, size).copy()
+
+    def _set(self, offset: int, size: int, byte: int) -> None:
+        self._view(offset, size).fill(byte)
+
+    def _view(self, offset: int, size: int) -> Bytes:
+        return self._block[self._start + offset : self._start + offset + size]
+
+
+def as_bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def same_bytes(left: NDArray[np.uint8], right: NDArray[np.uint8]) -> bool:
+def same_bytes(left: Bytes, right: Bytes) -> bool:
     words = left.size - left.size % 8  # comparing by words is several times faster
     return np.array_equal(
         left[:words].view(np.uint64), right[:words].view(np.uint64)

@@ -89,8 +89,8 @@ class MeasureWorker:
             return Outcome(Status.CRASHED, log=str(error))
         except TimedOut as error:
             return Outcome(Status.TIMEOUT, log=str(error))
-        if outcome.status is Status.WRONG_RESULT:
-            # It may have written anywhere, and the next variant must not get the blame.
+        if outcome.status is not Status.OK:
+            # It may have spoilt memory or a GPU's context, and the next variant must not get the blame.
             self._sandbox.stop()
         return outcome
 
