@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "1"
+REVISION = "2"
 VERSION_TABLE = "tw_schema_version"
 TRIAL = 0  # the `final` of a measurement that belongs to no final
 
@@ -31,6 +31,28 @@ runs = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
     sa.Column("finished_at", sa.DateTime(timezone=True)),
+    sa.Column("host", sa.Text),
+    sa.Column("process", sa.Text),  # lets a later driver on that host see that this one is dead
+    sa.Column("phase", sa.Text),
+    sa.Column("budget_trials", sa.Integer),
+    sa.Column("budget_seconds", sa.Double),
+    sa.Column("heartbeat_at", sa.DateTime(timezone=True)),
+    sa.Column("lease_ends_at", sa.DateTime(timezone=True)),
+)
+
+nodes = sa.Table(
+    "tw_nodes",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey(runs.c.id), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("device", sa.Text, primary_key=True),
+    sa.Column("roles", sa.JSON, nullable=False),
+    sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("compilers", sa.Integer, nullable=False),
+    sa.Column("slot_seconds", sa.Double, nullable=False),
+    sa.Column("busy_seconds", sa.Double, nullable=False),
+    sa.Column("trials", sa.Integer, nullable=False),
+    sa.Column("is_alive", sa.Boolean, nullable=False),
 )
 
 kernels = sa.Table(
@@ -43,6 +65,7 @@ kernels = sa.Table(
     sa.Column("flops", sa.BigInteger, nullable=False),
     sa.Column("shape_info", sa.JSON, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
+    sa.Column("bytes", sa.BigInteger),  # of all operands
 )
 
 targets = sa.Table(
@@ -62,6 +85,16 @@ devices = sa.Table(
     sa.Column("description", sa.JSON, nullable=False),
 )
 
+peaks = sa.Table(
+    "tw_peaks",
+    metadata,
+    sa.Column("device_id", sa.ForeignKey(devices.c.id), primary_key=True),
+    sa.Column("threads", sa.Integer, primary_key=True),
+    sa.Column("flops", sa.JSON, nullable=False),
+    sa.Column("bandwidths", sa.JSON, nullable=False),
+    sa.Column("measured_at", sa.DateTime(timezone=True), nullable=False),
+)
+
 # A task is a kernel on a target on a device: times are comparable within one, and only there.
 tasks = sa.Table(
     "tw_tasks",
@@ -71,6 +104,7 @@ tasks = sa.Table(
     sa.Column("target_id", sa.ForeignKey(targets.c.id), nullable=False),
     sa.Column("device_id", sa.ForeignKey(devices.c.id), nullable=False),
     sa.Column("default_variant_id", sa.Text),
+    sa.Column("roofline_seconds", sa.Double),
     sa.UniqueConstraint("kernel_id", "target_id", "device_id"),
 )
 
@@ -81,6 +115,15 @@ run_tasks = sa.Table(
     sa.Column("run_id", sa.ForeignKey(runs.c.id), primary_key=True),
     sa.Column("kernel_name", sa.Text, primary_key=True),
     sa.Column("weight", sa.Double, nullable=False),
+)
+
+# A variant that a driver is working on. The claim holds for as long as its run's lease does.
+claims = sa.Table(
+    "tw_claims",
+    metadata,
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), primary_key=True),
+    sa.Column("variant_id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.ForeignKey(runs.c.id), nullable=False),
 )
 
 templates = sa.Table(
@@ -121,8 +164,12 @@ measurements = sa.Table(
     sa.Column("measured_at", sa.DateTime(timezone=True), nullable=False),
     sa.Column("samples", sa.JSON, nullable=False),
     sa.Column("log", sa.Text, nullable=False),
+    sa.Column("slowdown", sa.Double),
+    sa.Column("seconds_low", sa.Double),
+    sa.Column("seconds_high", sa.Double),
     sa.UniqueConstraint("task_id", "final", "variant_id"),
     sa.Index(None, "variant_id", "status"),
+    sa.Index(None, "run_id", "id"),
     sa.CheckConstraint(
         "(status = 'ok') = (seconds IS NOT NULL) AND (seconds IS NULL OR seconds > 0)",
         name="ck_tw_measurements_only_ok_has_a_time",
