@@ -75,9 +75,11 @@ class Emitter:
         memory = self._stores if name.endswith("load") else None  # a store may change any load
         return self.once((name, *operands, result, *properties.items(), memory), make)
 
-    def effect(self, name: str, operands: Values, **properties: Attribute) -> None:
+    def effect(self, name: str, operands: Values, **properties: Attribute) -> Operation:
         self._stores += name.endswith("store")
-        self.insert(self.context.get_op(name).create(operands=operands, properties=properties))
+        return self.insert(
+            self.context.get_op(name).create(operands=operands, properties=properties)
+        )
 
     def constant(self, dtype: str, value: float) -> SSAValue:
         def make() -> SSAValue:

@@ -4,6 +4,7 @@ A kernel has one or more stages, and each step names the stage that it applies t
 with one loop for each parallel axis, under the axis's name; its reductions run inside the tile.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -93,10 +94,61 @@ class Parallel:
     chunk: int = 0
 
 
+@dataclass(frozen=True)
+class Bind:
+    """On a GPU, bind the loops over the stage's tiles to blocks of `threads` threads."""
+
+    stage: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Give each thread `vectors` accesses in flight. A row that fits in them stays in registers."""
+
+    stage: int
+    vectors: int
+
+
+@dataclass(frozen=True)
+class ShareRows:
+    """Let `team` neighbouring threads share each row, `width` elements at a time."""
+
+    stage: int
+    team: int
+    width: int
+
+
+@dataclass(frozen=True)
+class ShareColumns:
+    """Let `team` threads share each result, while neighbours take neighbouring results."""
+
+    stage: int
+    team: int
+
+
+@dataclass(frozen=True)
+class Split:
+    """Let `parts` teams share each result. They add to it atomically, or a later launch does."""
+
+    stage: int
+    parts: int
+    atomic: bool = False
+
+
+@dataclass(frozen=True)
+class Transpose:
+    """Pass what is read across the stage's writes through shared memory, in squares of `size`."""
+
+    stage: int
+    size: int
+
+
 EACH_CALL, AT_BIND = "call", "bind"
 READS, WRITES = "reads", "writes"
 
-Step = Vectorize | Unroll | Tile | Reorder | Pack | Prefetch | Fuse | Parallel
+GpuStep = Bind | Hold | ShareRows | ShareColumns | Split | Transpose
+Step = Vectorize | Unroll | Tile | Reorder | Pack | Prefetch | Fuse | Parallel | GpuStep
 Schedule = tuple[Step, ...]
 
 
@@ -106,6 +158,15 @@ def schedule_to_json(schedule: Schedule) -> list[dict[str, Any]]:
 
 def schedule_from_json(steps: Iterable[Mapping[str, Any]]) -> Schedule:
     return tuple(map(_step_from_json, steps))
+
+
+def parse_schedule(text: str) -> Schedule:
+    try:
+        return schedule_from_json(map(dict, json.loads(text)))
+    except ScheduleError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise ScheduleError(f"the steps must be a JSON list of objects: {error}") from error
 
 
 def format_schedule(schedule: Schedule) -> str:

@@ -60,6 +60,10 @@ class Stage:
         return [store.tensor for store in self.stores]
 
     @property
+    def accumulators(self) -> list[Expr]:
+        return [Accumulator(x.dtype, (), place) for place, x in enumerate(self.updates)]
+
+    @property
     def axes(self) -> dict[str, Variable]:
         return {loop.name: loop for loop in (*self.loops, *self.reductions)}
 
@@ -164,7 +168,7 @@ def _with_epilogue(reduction: Stage, consumer: Stage) -> Stage | None:
     if any(node.operands or node.address != reads[0].address for node in reads):
         return None
     position = reduction.stores[0].address
-    coordinates = _invert(reads[0].address, consumer.loops, position)
+    coordinates = invert(reads[0].address, consumer.loops, position)
     if coordinates is None or volume(consumer.loops) != volume(reduction.loops):
         return None
 
@@ -183,7 +187,7 @@ def _with_epilogue(reduction: Stage, consumer: Stage) -> Stage | None:
     return None if joined.is_windowed and is_transposing else joined
 
 
-def _invert(
+def invert(
     address: Index, loops: Sequence[Variable], position: Index
 ) -> dict[Variable, Index] | None:
     """The values of `loops` at which `address` is `position`, if it visits `0..n` once each."""

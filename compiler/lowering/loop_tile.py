@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 
 from tilewright.compiler.emitter import Values
 from tilewright.compiler.frontend import element_type
-from tilewright.compiler.graph.expr import Accumulator, Expr, Load, loads
+from tilewright.compiler.graph.expr import Expr, Load, loads
 from tilewright.compiler.graph.nest import extent, volume
 from tilewright.compiler.graph.patterns import COMBINERS, identity, reduced_term
 from tilewright.compiler.graph.stage import Stage
@@ -61,6 +61,35 @@ def emit_loop_tile(stage: Stage, shape: TileShape, vectors: Vectors, origin: Coo
         vectors.emitter.if_non_negative(found[0], inside, anywhere)
 
 
+def emit_vectors(
+    stage: Stage, vectors: Vectors, places: Sequence[Coordinates], lanes: Lanes
+) -> None:
+    """The stage's results at several places, with all the loads before the first store."""
+    _LoopTile(vectors, stage, TileShape()).compute(places, lanes)
+
+
+def reduce_in_order(
+    stage: Stage, vectors: Vectors, rows: Sequence[Coordinates], lanes: Lanes
+) -> Values:
+    """Each lane runs the reduction in the program's own order, so any body is right."""
+
+    def step(counters: Sequence[Index], carried: Values) -> Values:
+        inner, running, results = (
+            dict(zip(stage.reductions, counters, strict=True)),
+            iter(carried),
+            [],
+        )
+        for at in rows:
+            known = dict(zip(stage.accumulators, running, strict=False))
+            results += [vectors.evaluate(x, {**at, **inner}, lanes, known) for x in stage.updates]
+        return results
+
+    starts = [vectors.evaluate(initial, at, lanes) for at in rows for initial in stage.initials]
+    is_short = (_LONGEST_UNROLLED_WINDOW - volume(stage.reductions)).is_non_negative
+    counts = [extent(loop) for loop in stage.reductions]
+    return vectors.emitter.loops(counts, step, starts, unroll=0 if is_short else None)
+
+
 @dataclass(frozen=True)
 class _LoopTile:
     vectors: Vectors
@@ -86,25 +115,29 @@ class _LoopTile:
             at[self.shape.vector_axis] += lanes.offset
         axis = self.shape.row_axis
         if axis is None:
-            self._compute([at], lanes)
+            self.compute([at], lanes)
             return
         rows = [{**at, axis: at[axis] + row} for row in range(self.shape.rows)]
         remaining = extent(axis) - at[axis]
         emitter.if_non_negative(
             [remaining - len(rows)],
-            lambda: self._compute(rows, lanes),
+            lambda: self.compute(rows, lanes),
             lambda: emitter.loop(
-                remaining, lambda row, _: self._compute([{**at, axis: at[axis] + row}], lanes)
+                remaining, lambda row, _: self.compute([{**at, axis: at[axis] + row}], lanes)
             ),
         )
 
-    def _compute(self, rows: Sequence[Coordinates], lanes: Lanes) -> None:
+    def compute(self, rows: Sequence[Coordinates], lanes: Lanes) -> None:
         stage, vectors = self.stage, self.vectors
         known: list[dict[Expr, SSAValue]] = [{} for _ in rows]
         if stage.reductions:
             along = self.shape.vector_axis in stage.reductions
-            totals = iter(self._reduce_along_lanes(rows) if along else self._reduce(rows, lanes))
-            known = [dict(zip(self._accumulators, totals, strict=False)) for _ in rows]
+            totals = iter(
+                self._reduce_along_lanes(rows)
+                if along
+                else reduce_in_order(stage, vectors, rows, lanes)
+            )
+            known = [dict(zip(stage.accumulators, totals, strict=False)) for _ in rows]
         for node in loads(*(store.value for store in stage.stores)):
             if self._is_square_transpose(node, rows, lanes):
                 lines = self._transposed(node, rows[0], lanes)
@@ -118,32 +151,6 @@ class _LoopTile:
         stored = Lanes(lanes.width) if self.shape.pads_stores else lanes
         for store, at, value in results:
             vectors.store(store.tensor, store.address.substitute(at), value, stored)
-
-    @property
-    def _accumulators(self) -> list[Expr]:
-        return [Accumulator(x.dtype, (), place) for place, x in enumerate(self.stage.updates)]
-
-    def _reduce(self, rows: Sequence[Coordinates], lanes: Lanes) -> Values:
-        """Each lane runs the reduction in the program's own order, so any body is right."""
-        stage, vectors = self.stage, self.vectors
-
-        def step(counters: Sequence[Index], carried: Values) -> Values:
-            inner, running, results = (
-                dict(zip(stage.reductions, counters, strict=True)),
-                iter(carried),
-                [],
-            )
-            for at in rows:
-                known = dict(zip(self._accumulators, running, strict=False))
-                results += [
-                    vectors.evaluate(x, {**at, **inner}, lanes, known) for x in stage.updates
-                ]
-            return results
-
-        starts = [vectors.evaluate(initial, at, lanes) for at in rows for initial in stage.initials]
-        is_short = (_LONGEST_UNROLLED_WINDOW - volume(stage.reductions)).is_non_negative
-        counts = [extent(loop) for loop in stage.reductions]
-        return vectors.emitter.loops(counts, step, starts, unroll=0 if is_short else None)
 
     def _reduce_along_lanes(self, rows: Sequence[Coordinates]) -> Values:
         """Each lane sums its own share, from the identity. The initial value joins once, last."""

@@ -13,6 +13,7 @@ from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.emitter import Emitter
 from tilewright.compiler.frontend import element_type
 from tilewright.compiler.graph.expr import Tensor
+from tilewright.compiler.graph.nest import Graph
 from tilewright.compiler.index import ZERO, Index, Variable
 
 CACHE_LINE = 64
@@ -28,8 +29,9 @@ class Place:
 
 
 class MemoryPlan:
-    def __init__(self, threads: int) -> None:
-        self.places: dict[Tensor, Place] = {}
+    def __init__(self, graph: Graph, threads: int = 1) -> None:
+        self.places = {x: Place(place) for place, x in enumerate(graph.arguments)}
+        self.places |= dict(zip(graph.results, map(Place, graph.written), strict=True))
         self.bytes = {SCRATCH: ZERO, PREPARED: ZERO}
         self.threads = threads
         self.thread = Variable("thread", Index.of(threads))
@@ -52,8 +54,11 @@ class Buffers:
         self, emitter: Emitter, plan: MemoryPlan, areas: dict[int | str, SSAValue]
     ) -> None:
         self._emitter, self._plan, self._areas = emitter, plan, areas
+        self.local: dict[Tensor, SSAValue] = {}  # flat memrefs that the function itself made
 
     def locate(self, tensor: Tensor, address: Index) -> tuple[SSAValue, Index]:
+        if tensor in self.local:
+            return self.local[tensor], address
         place, emitter = self._plan.places[tensor], self._emitter
         if self._plan.thread in place.offset.variables:
             thread = Index.of(self._plan.thread)

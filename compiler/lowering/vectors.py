@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, VectorType, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tilewright.compiler.dialects.tilewright import CheckOp, LoadIfOp, PrefetchOp
 from tilewright.compiler.dialects.vector import GatherOp, ScatterOp
@@ -123,10 +123,14 @@ class Vectors:
         kind, mask = VectorType(scalar, [lanes.width]), self.mask(lanes, guard)
         if step == ONE and mask is None:
             self._fetch_ahead(tensor, address, lanes)
-            return emitter.op("vector.load", [buffer, place], kind)
+            dense = emitter.op("vector.load", [buffer, place], kind)
+            self._note_dense(dense.owner, tensor, start)
+            return dense
         if step == ONE and mask:
             zeros = self.spread(emitter.constant(tensor.dtype, 0), lanes)
-            return emitter.op("vector.maskedload", [buffer, place, mask, zeros], kind)
+            dense = emitter.op("vector.maskedload", [buffer, place, mask, zeros], kind)
+            self._note_dense(dense.owner, tensor, start)
+            return dense
         if step and (gap := step.constant) and 1 < gap <= _WIDEST_SHUFFLED_STRIDE and guard is None:
             span = Lanes(lanes.width * gap, ((lanes.valid or Index.of(lanes.width)) - 1) * gap + 1)
             dense = self.load(tensor, lanes.first(address) + span.offset, span)
@@ -144,15 +148,20 @@ class Vectors:
             self.emitter.insert(ScatterOp.build(operands=[buffer, [place], offsets, mask, value]))
         elif mask is None:
             self._fetch_ahead(tensor, address, lanes)
-            self.emitter.effect("vector.store", [value, buffer, place])
+            dense = self.emitter.effect("vector.store", [value, buffer, place])
+            self._note_dense(dense, tensor, start)
         else:
-            self.emitter.effect("vector.maskedstore", [buffer, place, mask, value])
+            dense = self.emitter.effect("vector.maskedstore", [buffer, place, mask, value])
+            self._note_dense(dense, tensor, start)
 
     def prefetch(self, tensor: Tensor, address: Index, width: int = 1, *, level: int = 2) -> None:
         """Start to fetch `width` elements into a level of cache."""
         for offset in range(0, width, CACHE_LINE // byte_width(tensor.dtype)):
             buffer, place = self.buffers.locate(tensor, address + offset)
             self.emitter.insert(PrefetchOp(buffer, [self.emitter.index(place)], 4 - level))
+
+    def _note_dense(self, access: Operation | Block, tensor: Tensor, start: Index) -> None:
+        """Hears of each dense access, which begins `start` elements into its buffer."""
 
     def _fetch_ahead(self, tensor: Tensor, address: Index, lanes: Lanes) -> None:
         if tensor in self._ahead:

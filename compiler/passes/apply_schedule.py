@@ -1,31 +1,28 @@
 """`apply-schedule`: turns a kernel's linalg ops into loops over explicit vectors."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, i8
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Block, Region
 from xdsl.passes import ModulePass
 
-from tilewright.compiler.emitter import INDEX, Emitter
-from tilewright.compiler.errors import ScheduleError
+from tilewright.compiler.emitter import Emitter
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.rows import KernelStages, kernel_stages
 from tilewright.compiler.graph.write import replace_body
-from tilewright.compiler.index import Index, symbol
+from tilewright.compiler.lowering.arguments import KernelArguments, hand_over_to_launcher
 from tilewright.compiler.lowering.kernel import KernelLayout
-from tilewright.compiler.lowering.memory import PREPARED, SCRATCH, Buffers, MemoryPlan, Place
+from tilewright.compiler.lowering.memory import MemoryPlan
 from tilewright.compiler.lowering.vectors import Vectors
 from tilewright.compiler.passes.plan_workspace import area_bytes_attribute
 from tilewright.compiler.polyhedral.ast import Occurrence, generate_loops
 from tilewright.compiler.polyhedral.tree import Dependence, Node, TileSchedule
-from tilewright.compiler.schedule import Schedule, schedule_from_json
-from tilewright.compiler.shape_info import runtime_variables
+from tilewright.compiler.schedule import parse_schedule
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,9 @@ class ApplySchedule(ModulePass):
                 or signature.OPAQUE in function.attributes
             ):
                 continue
-            kernel, memory = kernel_stages(read_graph(function)), MemoryPlan(self.threads)
-            graph = kernel.graph
-            memory.places |= {x: Place(place) for place, x in enumerate(graph.arguments)}
-            memory.places |= dict(zip(graph.results, map(Place, graph.written), strict=True))
-            schedule = self._schedule()
+            kernel = kernel_stages(read_graph(function))
+            memory = MemoryPlan(kernel.graph, self.threads)
+            schedule = parse_schedule(self.steps)
             layout = KernelLayout(kernel, schedule, templates, memory, self.vector_bytes)
             writer = _FunctionWriter(ctx, function, kernel, layout, memory)
             if layout.prepare:
@@ -70,24 +65,7 @@ class ApplySchedule(ModulePass):
             used = {stage.nests[0].template for stage in kernel.stages}
             for template in (x for symbol_name, x in templates.items() if symbol_name in used):
                 op.body.block.detach_op(template)
-            _hand_over_to_launcher(op, function)
-
-    def _schedule(self) -> Schedule:
-        try:
-            return schedule_from_json(map(dict, json.loads(self.steps)))
-        except ScheduleError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise ScheduleError(f"the steps must be a JSON list of objects: {error}") from error
-
-
-def _hand_over_to_launcher(module: ModuleOp, kernel: func.FuncOp) -> None:
-    """Only a launcher can pass the new arguments, so it takes the place of the kernel's callers."""
-    kernel.sym_visibility = None
-    for function in signature.functions(module):
-        calls = (op for op in function.body.ops if isinstance(op, func.CallOp))
-        if any(call.callee.root_reference == kernel.sym_name for call in calls):
-            module.body.block.detach_op(function)
+            hand_over_to_launcher(op, function)
 
 
 class _FunctionWriter:
@@ -100,22 +78,13 @@ class _FunctionWriter:
         memory: MemoryPlan,
     ) -> None:
         self._context, self._layout, self._memory = context, layout, memory
-        self._operand_types = [argument.type for argument in function.args]
-        self._variables = runtime_variables(kernel)
-        self._symbols = [Index.of(symbol(n)) for n in range(signature.symbol_count(function))]
+        self._arguments = KernelArguments(function, kernel)
+        self._variables = self._arguments.variables
 
     def body(self, nodes: Sequence[Node], dependences: Sequence[Dependence]) -> Block:
-        sizes = [*(variable.expr for variable in self._variables), *self._symbols]
-        area = MemRefType(i8, [DYNAMIC_INDEX])
-        block = Block(arg_types=[*self._operand_types, *[INDEX] * len(sizes), area, area])
-        emitter, count = Emitter(self._context, block), len(self._operand_types)
-        for size, argument in zip(sizes, block.args[count:], strict=False):
-            emitter.bind(size, argument)
-        areas: dict[int | str, SSAValue] = {SCRATCH: block.args[-2], PREPARED: block.args[-1]}
-        areas.update(enumerate(block.args[:count]))
-        buffers = Buffers(emitter, self._memory, areas)
-        buffers.open_all()
-        vectors = Vectors(emitter, buffers)
+        block = Block(arg_types=self._arguments.types)
+        emitter = Emitter(self._context, block)
+        vectors = Vectors(emitter, self._arguments.open(emitter, block, self._memory))
 
         def emit(occurrence: Occurrence, builder: Builder) -> None:
             code = self._layout.statements.code[occurrence.statement]

@@ -15,6 +15,7 @@ from tilewright.compiler.schedule import (
     READS,
     WRITES,
     Fuse,
+    GpuStep,
     Pack,
     Parallel,
     Prefetch,
@@ -71,6 +72,8 @@ def plan_loops(
     """`template_tile` is the shape that a tile template gives the stage, if it has one."""
     plan = LoopPlan(stage, {loop.name: 1 for loop in stage.loops} | dict(template_tile))
     for step in steps:
+        if isinstance(step, GpuStep):
+            raise ScheduleError(f"{step}: this step is for a GPU")
         if getattr(step, "axis", None) not in (None, *stage.axes):
             raise ScheduleError(f"{step}: the stage's axes are {', '.join(stage.axes)}")
         if isinstance(step, Vectorize | Unroll):

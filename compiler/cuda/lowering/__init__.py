@@ -1,0 +1,1 @@
+"""Lowers a kernel's stages to GPU functions, in which each thread does its own share."""

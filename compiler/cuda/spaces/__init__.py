@@ -1,0 +1,1 @@
+"""The knobs and constraints of the schedules that need no template."""
