@@ -1,5 +1,7 @@
 """Blocks of real models, at their real sizes. Each entry makes `(module, *inputs)`."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import nn, randint, randn
@@ -68,6 +70,21 @@ def linear(dtype):
     return nn.Linear(768, 768, dtype=dtype), randn(128, 768, dtype=dtype)
 
 
+def times_transposed(m, n, k):
+    return Fn(lambda _, a, b: a @ b.T), *(randn(rows, k, dtype=torch.bfloat16) for rows in (m, n))
+
+
+class RmsNorm(nn.Module):
+    """Written as ops, as language models have it."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+
+    def forward(self, x):
+        return self.weight * (x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6))
+
+
 def int8(*shape):
     return randint(-128, 128, shape, dtype=torch.int8)
 
@@ -120,4 +137,34 @@ OTHER_BLOCKS = {
     "linear_bf16": lambda: linear(torch.bfloat16),
     "matmul_i8": lambda: (Fn(lambda _, a, b: torch._int_mm(a, b)), int8(128, 768), int8(768, 768)),
 }
+# At sizes that fill a GPU. A matmul's name gives M, N and K.
+BF16_MATMULS = {
+    f"matmul_bf16_{m}x{n}x{k}": partial(times_transposed, m, n, k)
+    for m, n, k in [
+        (4096, 4096, 4096),
+        (8192, 8192, 8192),
+        (4096, 3072, 768),
+        (4096, 768, 3072),
+        (2048, 11008, 4096),
+        (128, 4096, 4096),
+    ]
+}
+F32_MATMULS = {
+    "matmul_f32_4096x4096x4096": lambda: (
+        Fn(lambda _, a, b: a @ b),
+        *(randn(4096, 4096) for _ in "ab"),
+    )
+}
+ROW_KERNELS = {
+    "softmax_16384x4096": lambda: (nn.Softmax(-1), 3 * randn(16384, 4096)),
+    "layer_norm_16384x4096": lambda: (nn.LayerNorm(4096), randn(16384, 4096) + 2),
+    "rms_norm_16384x4096": lambda: (RmsNorm(4096), randn(16384, 4096)),
+}
+EPILOGUES = {
+    "linear_gelu_bf16": lambda: (
+        nn.Sequential(nn.Linear(768, 3072, dtype=torch.bfloat16), nn.GELU()),
+        randn(4096, 768, dtype=torch.bfloat16),
+    )
+}
+GPU_BLOCKS = BF16_MATMULS | F32_MATMULS | ROW_KERNELS | EPILOGUES
 WHOLE_MODELS = {"resnet18": resnet18, "minilm": minilm}

@@ -1,0 +1,17 @@
+#map = affine_map<(d0, d1) -> (d0, d1)>
+module {
+  func.func @matmul_bf16_8192x8192x8192(%arg0: tensor<8192x8192xbf16>, %arg1: tensor<8192x8192xbf16>) -> tensor<8192x8192xbf16> {
+    %cst = arith.constant 0.000000e+00 : f32
+    %0 = tensor.empty() : tensor<8192x8192xbf16>
+    %transposed = linalg.transpose ins(%arg1 : tensor<8192x8192xbf16>) outs(%0 : tensor<8192x8192xbf16>) permutation = [1, 0] 
+    %1 = tensor.empty() : tensor<8192x8192xf32>
+    %2 = linalg.fill ins(%cst : f32) outs(%1 : tensor<8192x8192xf32>) -> tensor<8192x8192xf32>
+    %3 = linalg.matmul ins(%arg0, %transposed : tensor<8192x8192xbf16>, tensor<8192x8192xbf16>) outs(%2 : tensor<8192x8192xf32>) -> tensor<8192x8192xf32>
+    %4 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%3 : tensor<8192x8192xf32>) outs(%0 : tensor<8192x8192xbf16>) {
+    ^bb0(%in: f32, %out: bf16):
+      %5 = arith.truncf %in : f32 to bf16
+      linalg.yield %5 : bf16
+    } -> tensor<8192x8192xbf16>
+    return %4 : tensor<8192x8192xbf16>
+  }
+}
