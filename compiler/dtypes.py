@@ -1,5 +1,6 @@
 """Element types, under their MLIR names."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -34,3 +35,10 @@ def byte_width(dtype: str) -> int:
 
 def is_float(dtype: str) -> bool:
     return dtype.startswith(("f", "bf"))
+
+
+def canonical_dtype(name: str) -> str:
+    """MLIR's name for an element type as NumPy, PyTorch or C spell it, in any letter case."""
+    name = re.sub(r"^(?:torch|numpy|np)\.", "", name.strip().lower())
+    name = {"half": "f16", "float": "f32", "double": "f64"}.get(name, name)
+    return re.sub(r"^(?:(b?f)(?:loat|p)|(i)nt)(?=\d)", r"\1\2", name)

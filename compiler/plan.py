@@ -64,6 +64,8 @@ class FunctionPlan:
     calls: tuple[Call, ...]
     workspace_bytes: Index
     bound_bytes: int
+    source_name: str | None = None  # its name in `source`, if a campaign gave it another
+    tf32: bool = False  # as in `Numerics`: it widens the tolerance of a check on a GPU
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

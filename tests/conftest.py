@@ -1,3 +1,5 @@
+import secrets
+
 import pytest
 
 
@@ -26,3 +28,21 @@ def store(database_url):
 
     with Store.open(database_url) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache_of_the_session(tmp_path_factory):
+    """No test reads or fills the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("caches")
+        patch.setenv("TILEWRIGHT_CACHE", str(folder / "session"))
+        patch.delenv("TILEWRIGHT_CACHE_SIZE", raising=False)
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(_cache_of_the_session, monkeypatch):
+    """Each test starts with an empty cache."""
+    folder = _cache_of_the_session / secrets.token_hex(8)
+    monkeypatch.setenv("TILEWRIGHT_CACHE", str(folder))
+    return folder

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Template
+from tilewright.compiler.text import read_text
 
 _INCLUDE = re.compile(r"""{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
 
@@ -26,15 +27,15 @@ def built_in_folder() -> Path:
     return Path(str(resources.files("tilewright.configs"))) / "templates"
 
 
-def find_templates(stem: str, folders: Sequence[Path]) -> list[TemplateFile]:
-    """`<stem>.mlir` and each `<stem>.<flavour>.mlir`, folder by folder."""
+def find_templates(stem: str, folders: Sequence[Path], suffix: str = ".mlir") -> list[TemplateFile]:
+    """`<stem><suffix>` and each `<stem>.<flavour><suffix>`, folder by folder."""
     for folder in folders:
         if not folder.is_dir():
             raise InputError("the template path names this, but it is not a folder", str(folder))
     return [
         _read(path, [folder, *folders, built_in_folder()])
         for folder in folders
-        for path in [*folder.glob(f"{stem}.mlir"), *sorted(folder.glob(f"{stem}.*.mlir"))]
+        for path in [*folder.glob(f"{stem}{suffix}"), *sorted(folder.glob(f"{stem}.*{suffix}"))]
     ]
 
 
@@ -42,12 +43,7 @@ def _read(path: Path, folders: Sequence[Path]) -> TemplateFile:
     sources, paths, pending = {}, {}, [(path.stem, path)]
     while pending:
         name, file = pending.pop()
-        try:
-            sources[name], paths[name] = file.read_text(encoding="utf-8-sig"), str(file)
-        except (OSError, UnicodeDecodeError) as error:
-            raise InputError(
-                f"cannot read the template as UTF-8 text: {error}", str(file)
-            ) from error
+        sources[name], paths[name] = read_text(file), str(file)
         for match in _INCLUDE.finditer(sources[name]):
             wanted = Path(match[1])
             is_inside = not wanted.is_absolute() and ".." not in wanted.parts

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
@@ -12,6 +13,7 @@ import tilewright
 from tilewright.compiler.errors import InputError
 from tilewright.orchestrator.cli import results
 from tilewright.orchestrator.cli.results import Db
+from tilewright.orchestrator.omissions import raise_if_incomplete
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,7 +37,7 @@ Threads = Annotated[
     typer.Option(metavar="N", help="Threads for each kernel; 1,4 sweeps. Default: all cores."),
 ]
 Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster. Default: this machine.")
+    str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster, or local (the default).")
 ]
 ConstantArgs = Annotated[
     str | None, typer.Option(metavar="1,2", help="Positions of the weights, counted from 0.")
@@ -58,6 +60,7 @@ F64 = Annotated[
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The library's folder. Default: build/<name>.")
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,13 +104,15 @@ def tune(
     db: Db = None,
     out: Out = None,
     cluster: Cluster = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list the kernels, their spaces and the devices.")
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     """Search for each kernel's fastest variant, then build. Run again, it resumes."""
     started = monotonic()
+    from tilewright.orchestrator.cli.reports import print_dry_run, print_tuned
     from tilewright.orchestrator.config import read_campaign
-    from tilewright.orchestrator.tables import print_table
-    from tilewright.orchestrator.tuning import tune_campaign
 
     campaign = read_campaign(
         file,
@@ -125,17 +130,23 @@ def tune(
         out=out,
         cluster=cluster,
     )
-    try:
-        report = tune_campaign(campaign, started)
-    except KeyboardInterrupt:
-        print("Interrupted. Finished trials are kept: run again to resume.", file=sys.stderr)
-        raise
+    if dry_run:
+        from tilewright.orchestrator.building import preview_campaign
+
+        report = preview_campaign(campaign)
+    else:
+        from tilewright.orchestrator.tuning import tune_campaign
+
+        try:
+            report = tune_campaign(campaign, started)
+        except KeyboardInterrupt:
+            print("Interrupted. Finished trials are kept: run again to resume.", file=sys.stderr)
+            raise
     if as_json:
         print(json.dumps(report, indent=2, allow_nan=False))
-        return
-    figures = ("trials", "failed", "seconds", "gflops", "speedup")
-    print_table(report["kernels"], ("kernel", "sizes", "target", *figures, "family"))
-    print(f"Built {report['output']}")
+    else:
+        (print_dry_run if dry_run else print_tuned)(report)
+    raise_if_incomplete(report)
 
 
 @app.command()
@@ -150,6 +161,7 @@ def build(
     db: Db = None,
     out: Out = None,
     cluster: Cluster = None,
+    as_json: Json = False,
 ) -> None:
     """Build from each kernel's best known variant, or its default. Measures nothing."""
     from tilewright.orchestrator.building import build_campaign
@@ -167,8 +179,15 @@ def build(
         out=out,
         cluster=cluster,
     )
-    tuned, total = build_campaign(campaign)
-    print(f"Built {campaign.output} (tuned kernels: {tuned} of {total})")
+    built = build_campaign(campaign)
+    report = {"campaign": campaign.name, "output": str(campaign.output), **asdict(built)}
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        work = f"Kernels compiled: {built.compiled}. Libraries linked: {built.linked}."
+        print(work, file=sys.stderr)
+        print(f"Built {campaign.output} (tuned kernels: {built.tuned} of {built.kernels})")
+    raise_if_incomplete(report)
 
 
 @app.command("compile")
@@ -194,12 +213,12 @@ def compile_file(
 ) -> None:
     """Run the compiler alone: text in, text on standard output."""
     from tilewright.compiler.driver import STAGES, compile_text
-    from tilewright.compiler.llvm.targets import resolve_target
+    from tilewright.compiler.targets import resolve_target
     from tilewright.orchestrator.config import read_mlir, template_folders
 
     if passes is not None and emit is not None:
         raise InputError("--passes runs just those passes, so leave out either it or --emit")
-    resolved = resolve_target(target.lower(), threads)
+    resolved = resolve_target(target, threads)
     stage = (emit or ("cuda" if resolved.kind == "cuda" else "llvm")).lower()
     if stage not in STAGES:
         raise InputError(f"--emit {emit} is not a stage: use one of {', '.join(STAGES)}")

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import reprlib
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -19,12 +20,14 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from tilewright.compiler.dtypes import canonical_dtype
 from tilewright.compiler.errors import InputError
-from tilewright.orchestrator.config.files import KeyPath
+from tilewright.orchestrator.config.toml_file import KeyPath
+
+FORMAT_VERSION = 1
 
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?) *(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
-_DTYPE_NAMES = {"half": "f16", "float": "f32", "double": "f64", "bfloat16": "bf16"}
 
 
 def _seconds(value: object) -> float:
@@ -47,9 +50,7 @@ def _word(value: object) -> object:
 
 
 def _dtype(value: object) -> object:
-    name = str(_word(value))
-    name = _DTYPE_NAMES.get(name, name)
-    return re.sub(r"^(?:(f)(?:loat|p)|(i)nt)(?=\d)", r"\1\2", name)
+    return canonical_dtype(value) if isinstance(value, str) else value
 
 
 def _listed(value: object) -> object:
@@ -67,7 +68,10 @@ def _number(value: object) -> object:
 
 
 def _path(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("it holds a NUL character: remove that")
+    return value
 
 
 Natural = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_number)]
@@ -98,12 +102,12 @@ class BudgetTable(_Table):
 
 
 class KernelTable(_Table):
-    file: Text | None = None
+    file: Annotated[Texts, Field(min_length=1)] | None = None
     sizes: dict[str, Values] = {}
     constant_args: Positions = ()
     einsum: Text | None = None
-    name: Text = "einsum"
-    dtype: Dtype = "f32"
+    name: Text | None = None
+    dtype: Annotated[tuple[Dtype, ...], Field(min_length=1), BeforeValidator(_listed)] = ("f32",)
     shapes: Annotated[tuple[dict[str, Count], ...], Field(min_length=1)] | Text | None = None
 
     @model_validator(mode="after")
@@ -112,15 +116,14 @@ class KernelTable(_Table):
             raise ValueError("a [[kernel]] takes either `file` or `einsum`: give exactly one")
         if self.einsum and self.shapes is None:
             raise ValueError("an einsum needs `shapes`: a list such as [{ m = 64 }] or a CSV file")
-        kind, foreign = (
-            ("file", {"name", "dtype", "shapes"}) if self.file else ("einsum", {"sizes"})
-        )
+        kind, foreign = ("file", {"dtype", "shapes"}) if self.file else ("einsum", {"sizes"})
         if misplaced := sorted(foreign & self.model_fields_set):
             raise ValueError(f"`{misplaced[0]}` does not apply beside `{kind}`: remove it")
         return self
 
 
 class CampaignTable(_Table):
+    version: Count = FORMAT_VERSION
     name: Text | None = None
     database: Text | None = None
     output: Text | None = None
@@ -195,6 +198,6 @@ def _wrong_value(fault: ErrorDetails, key: KeyPath) -> str:
         cause = "the list is empty: give at least one value"
     else:
         wanted = fault["msg"].replace("a valid tuple", "a list").replace("Input ", "it ")
-        cause = f"{fault['input']!r} will not do: {wanted[0].lower()}{wanted[1:]}"
+        cause = f"{reprlib.repr(fault['input'])} will not do: {wanted[0].lower()}{wanted[1:]}"
     name = ".".join(part for part in key if isinstance(part, str))
     return f"{name}: {cause}"

@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tilewright.compiler import limits
 from tilewright.compiler.errors import InputError
-from tilewright.orchestrator.config.files import read_text
+from tilewright.compiler.text import read_text
 
 _Row = tuple[int, list[str]]  # its line, and its cells
 
 
 def read_shapes(path: Path, indices: Sequence[str]) -> list[dict[str, int]]:
     """One shape for each row below the first that names every index. Other columns are ignored."""
-    text = read_text(path)
+    # Spreadsheets save in the system's code page, which matters only to cells that are ignored.
+    text = read_text(path, limits.TABLE_FILE_BYTES, errors="replace")
     for delimiter in ",;\t|":
         rows = _rows(text, delimiter, path)
         for line, cells in rows:
@@ -25,6 +27,11 @@ def read_shapes(path: Path, indices: Sequence[str]) -> list[dict[str, int]]:
                 return shapes
     header = ",".join(indices)
     raise InputError(f"no row names every index: start with the header {header}", str(path), 1)
+
+
+def as_index(name: str, indices: Sequence[str]) -> str:
+    """M stands for m, unless the einsum has both."""
+    return name if name in indices else name.swapcase()
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
@@ -40,7 +47,7 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
 
 def _columns(cells: list[str], indices: Sequence[str], path: Path, line: int) -> dict[str, int]:
     """The column of each index if this row is the header, and otherwise nothing."""
-    names = [cell if cell in indices else cell.swapcase() for cell in cells]
+    names = [as_index(cell, indices) for cell in cells]
     if not set(indices) <= set(names):
         return {}
     for index in indices:

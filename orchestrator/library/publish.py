@@ -1,14 +1,17 @@
 """Putting a finished library in place, in one step and without harm to anything else there."""
 
 import ctypes
+import errno
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tilewright.compiler.errors import InputError
+from tilewright.orchestrator.library.records import BuildError
 from tilewright.orchestrator.runtime.manifest import MANIFEST, read_manifest
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -28,6 +31,16 @@ def check_destination(out: Path) -> None:
         raise _unwritable(out, "a mount point cannot be replaced, but a folder inside it can")
 
 
+def published_functions(out: Path) -> set[tuple[str, str]]:
+    """The target's and the function's name, for each function of the library in `out`, if any."""
+    builds = read_manifest(out)["builds"] if _own_files(out) else []
+    return {
+        (f"{build['target']['kind']}:{build['target']['cpu']}", function["name"])
+        for build in builds
+        for function in build["functions"]
+    }
+
+
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `out` unless the block raises."""
@@ -37,16 +50,18 @@ def replacing(out: Path) -> Iterator[Path]:
     try:
         staging.mkdir(parents=True)
     except OSError as error:
-        raise _unwritable(out, error.strerror) from error
+        raise _no_room(out, error) or _unwritable(out, error.strerror) from error
     try:
         yield staging
-        own = _own_files(out)
-        _refuse_clashes(staging, out, own)
-    except BaseException:
+        _refuse_clashes(staging, out, _own_files(out))
+        _flush(staging)
+        out.mkdir(exist_ok=True)
+        shutil.copymode(out, staging)
+    except BaseException as error:
         shutil.rmtree(staging)
+        if no_room := _no_room(out, error):
+            raise no_room from error
         raise
-    out.mkdir(exist_ok=True)
-    shutil.copymode(out, staging)
     _exchange(staging, out)
     _retire(staging, out, {staging / name for name in _own_files(staging)})
 
@@ -71,6 +86,14 @@ def _refuse_clashes(new: Path, old: Path, own: Collection[Path]) -> None:
         both_folders = path.is_dir() and _is_folder(old / name)
         if os.path.lexists(old / name) and name not in own and not both_folders:
             raise InputError("the new library needs this name: move the file", str(old / name))
+
+
+def _flush(folder: Path) -> None:
+    """Some file systems report a full disk only now, and a power cut must not find empty files."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
 
 
 def _exchange(first: Path, second: Path) -> None:
@@ -103,6 +126,17 @@ def _retire(old: Path, new: Path, own: Collection[Path]) -> None:
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def _no_room(out: Path, error: BaseException) -> BuildError | None:
+    causes = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+    cause = next((each for each in causes if each in str(error)), None)  # the linker's words too
+    if cause is None or not isinstance(error, OSError | BuildError):
+        return None
+    return BuildError(
+        f"cannot write the library ({cause.lower()}), so {out} stays as it was: make room there and"
+        f" in {tempfile.gettempdir()}, or choose another output"
+    )
 
 
 def _unwritable(out: Path, cause: str | None) -> InputError:

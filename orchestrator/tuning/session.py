@@ -9,10 +9,15 @@ from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Kernel, Target
 from tilewright.db.records import Best
 from tilewright.db.store import Store
-from tilewright.orchestrator.building import count_launches, plan_campaign, write_library
+from tilewright.orchestrator.building import (
+    Built,
+    Planned,
+    count_launches,
+    plan_campaign,
+    write_library,
+)
 from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.config import Campaign
-from tilewright.orchestrator.errors import CampaignError
 from tilewright.orchestrator.library import check_destination
 from tilewright.orchestrator.measure.cases import CaseCache
 from tilewright.orchestrator.measure.layout import confined_to
@@ -33,7 +38,9 @@ def run_session(
     release_cluster: Callable[[], None],
 ) -> dict[str, Any]:
     check_destination(campaign.output)
-    plans = plan_campaign(campaign)
+    planned = plan_campaign(campaign)
+    planned.warn()
+    plans = planned.plans
     with Store.open(campaign.database) as store:
         run, state = store.start_run(campaign.name, campaign.settings()), "failed"
         try:
@@ -45,8 +52,8 @@ def run_session(
                 _measure(get_cluster(), campaign, tasks, clock, progress)
             release_cluster()
             progress.show("building", tasks)
-            winners = {task: _winner(task) for task in tasks}
-            _build(campaign, targets, plans, winners)
+            winners = {task: task.best() for task in tasks}
+            built = _build(campaign, targets, planned, winners)
             state = "finished"
         except KeyboardInterrupt:
             state = "interrupted"
@@ -59,6 +66,7 @@ def run_session(
         "elapsed_seconds": time.monotonic() - started,
         "new_trials": sum(task.standing.trial_count for task in tasks) - earlier,
         "kernels": [_describe(task, best) for task, best in winners.items()],
+        **built.report(),
     }
 
 
@@ -111,31 +119,30 @@ def _prepare_cases(
             cases.path(task.kernel, campaign.seed)
 
 
-def _winner(task: Task) -> Best | None:
-    """None stands for the default variant of a kernel that there was no time to measure."""
-    best = task.best()
-    if best is None and task.standing.trial_count:
-        failure = task.first_failure
-        cause = f" The first failure is {failure.status}: {failure.log}" if failure else ""
-        raise CampaignError(
-            f"none of the {task.standing.trial_count} variants of {task.kernel.name} is valid, so no"
-            f" library was built; `tilewright results trials --format json` has their logs.{cause}"
-        )
-    return best
+def _why_invalid(task: Task) -> str:
+    failure = task.first_failure
+    cause = f" The first failure is {failure.status}: {failure.log}" if failure else ""
+    return (
+        f"none of the {task.standing.trial_count} variants of {task.kernel.name} is valid;"
+        f" `tilewright results trials --format json` has their logs.{cause}"
+    )
 
 
 def _build(
     campaign: Campaign,
     targets: Sequence[Target],
-    plans: tuple[FunctionPlan, ...],
+    planned: Planned,
     winners: Mapping[Task, Best | None],
-) -> None:
+) -> Built:
     by_target: dict[Target, dict[Kernel, Best]] = {target: {} for target in targets}
+    failed: dict[Target, dict[Kernel, str]] = {target: {} for target in targets}
     for task, best in winners.items():
         if best is not None:
             by_target[task.target][task.kernel] = best
+        elif task.standing.trial_count:  # with none, there was no time, and the default ships
+            failed[task.target][task.kernel] = _why_invalid(task)
     binaries = {key: binary for task in winners for key, binary in task.binaries.items()}
-    write_library(campaign, plans, by_target, binaries)
+    return write_library(campaign, planned, by_target, binaries, failed)
 
 
 def _describe(task: Task, best: Best | None) -> dict[str, Any]:

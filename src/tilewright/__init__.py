@@ -41,15 +41,17 @@ def tune(
     db: _Path | None = None,
     out: _Path | None = None,
     cluster: str | None = None,
+    dry_run: bool = False,
 ) -> dict[str, Any]:
     """Search for each kernel's fastest variant, then build. Returns what `tune --json` prints.
 
     `input` is a campaign file or one MLIR file. The keywords are the command's options,
-    and `sampler` may also be an Optuna sampler.
+    and `sampler` may also be an Optuna sampler. What cannot be compiled raises only at the end,
+    when all else is tuned and built.
     """
     started = monotonic()
     from tilewright.orchestrator.config import read_campaign
-    from tilewright.orchestrator.tuning import tune_campaign
+    from tilewright.orchestrator.omissions import raise_if_incomplete
 
     campaign = read_campaign(
         Path(input),
@@ -67,7 +69,16 @@ def tune(
         out=out,
         cluster=cluster,
     )
-    return tune_campaign(campaign, started)
+    if dry_run:
+        from tilewright.orchestrator.building import preview_campaign
+
+        report = preview_campaign(campaign)
+    else:
+        from tilewright.orchestrator.tuning import tune_campaign
+
+        report = tune_campaign(campaign, started)
+    raise_if_incomplete(report)
+    return report
 
 
 def build(
@@ -86,6 +97,7 @@ def build(
     """Build from each kernel's best known variant, or its default. Returns the output folder."""
     from tilewright.orchestrator.building import build_campaign
     from tilewright.orchestrator.config import read_campaign
+    from tilewright.orchestrator.omissions import raise_if_incomplete
 
     campaign = read_campaign(
         Path(input),
@@ -99,7 +111,7 @@ def build(
         out=out,
         cluster=cluster,
     )
-    build_campaign(campaign)
+    raise_if_incomplete(build_campaign(campaign).report())
     return campaign.output
 
 

@@ -106,7 +106,7 @@ def test_lengths_of_time(write, time, seconds):
         ("constant_args", "constant-args", 17, "did you mean `constant_args`?"),
         ("[budget]", "[budgets]", 11, "did you mean `budget`?"),
         ("seed = 7", "trials = 7", 7, "it belongs under [budget]"),
-        ("seed = 7", "xyzzy = 7", 7, "the keys here are name, database"),
+        ("seed = 7", "xyzzy = 7", 7, "the keys here are version, name, database"),
         ("seed = 7", "seed = = 7", 7, "not valid TOML"),
         ("trials = 200", "trials = 0", 12, "budget.trials: 0 will not do"),
         ("trials = 200", "trials = true", 12, "whole number"),
@@ -135,8 +135,8 @@ def test_a_fault_is_named_with_its_line(write, old, new, line, message):
 def test_unusable_files_and_options(write, tmp_path):
     with pytest.raises(InputError, match=r"absent\.mlir: cannot read"):
         read_campaign(tmp_path / "absent.mlir")
-    with pytest.raises(InputError, match="save it as UTF-8"):
-        read_campaign(write(WHOLE, "utf-16"))
+    with pytest.raises(InputError, match=r"toml:1: .* save it as UTF-8"):
+        read_campaign(write(f"# é\n{WHOLE}", "cp1252"))
     with pytest.raises(InputError, match="nothing to tune"):
         read_campaign(write(""))
     with pytest.raises(InputError, match="constant_args: 'x' will not do"):

@@ -101,7 +101,7 @@ class Workshop:
 
     def publish(self, out, *plans, name="demo"):
         """Build with no check, for plans that have no MLIR to be held to."""
-        with mock.patch("tilewright.orchestrator.library.builder.check_functions"):
+        with mock.patch("tilewright.orchestrator.library.reuse.Reuse.check"):
             build_library(out, name, [self.build(*plans)])
         return out
 

@@ -22,7 +22,7 @@ def built(tmp_path_factory):
     out, host = tmp_path_factory.mktemp("loader") / "out", Workshop().target
     shops = {threads: Workshop(replace(host, threads=threads)) for threads in THREADS}
     builds = [shop.build(shop.add(f"*F(2) = {threads};")) for threads, shop in shops.items()]
-    with mock.patch("tilewright.orchestrator.library.builder.check_functions"):
+    with mock.patch("tilewright.orchestrator.library.reuse.Reuse.check"):
         build_library(out, "demo", builds)
     return out
 
