@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from tilewright.compiler.llvm.jit import LoadedBinary
-from tilewright.compiler.records import Binary, Kernel
-from tilewright.db.records import Outcome, Status
+from tilewright.compiler.records import Binary, Kernel, Target
+from tilewright.db.records import Outcome, Peaks, Status
 from tilewright.orchestrator.measure.memory import Bytes, GuardedBuffer, as_bytes
 from tilewright.orchestrator.measure.operands import Operands, WrongResult, require_success
+from tilewright.orchestrator.measure.peaks import measure_peaks
 from tilewright.orchestrator.measure.timing import Protocol, take_samples, wait_meter
 
 if TYPE_CHECKING:
@@ -45,6 +46,9 @@ class Bench:
         except WrongResult as fault:
             return Outcome(Status.WRONG_RESULT, log=str(fault))
         return Outcome(Status.OK, tuple(samples))
+
+    def peaks(self, target: Target) -> Peaks:
+        return measure_peaks(target)
 
 
 def _measure(

@@ -1,28 +1,30 @@
 """A measuring slot. Whatever a variant does, it answers with an outcome."""
 
 import os
-import statistics
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tilewright.compiler.records import Binary, Kernel
-from tilewright.db.records import Outcome, Status
+from tilewright.compiler.records import Binary, Kernel, Target
+from tilewright.db.records import Outcome, Peaks, Status
 from tilewright.orchestrator.measure.cases import CaseCache
+from tilewright.orchestrator.measure.drift import Pace, Yardstick
+from tilewright.orchestrator.measure.race import race
 from tilewright.orchestrator.measure.timing import Protocol
 from tilewright.orchestrator.sandbox import Crashed, Sandbox, TimedOut, retrying_if_killed
 
 _CPU_BENCH = "tilewright.orchestrator.measure.bench:Bench"
 _GPU_BENCH = "tilewright.orchestrator.measure.gpu.bench:GpuBench"
 _SELECT_SECONDS = 300.0
-_ROUND = Protocol(warm_up_seconds=0.003, total_seconds=0.006, min_samples=1)
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 25
+_PEAKS_SECONDS = 60.0
+_TURN = Protocol(warm_up_seconds=0.003, total_seconds=0.005, min_samples=1)
 
 
 def turn_seconds(call_seconds: float) -> float:
     """About how long `compare` spends on one binary in one round."""
-    return 0.002 + _ROUND.warm_up_seconds + _ROUND.total_seconds + 3 * call_seconds
+    return 0.002 + _TURN.warm_up_seconds + _TURN.total_seconds + 3 * call_seconds
 
 
 class MeasureWorker:
@@ -36,38 +38,63 @@ class MeasureWorker:
         self._sandbox = Sandbox(bench, cpus, environment)
         self._cases = CaseCache(case_folder)
         self._selected: tuple[str, int] | None = None
+        self._pace: Pace | None = None
 
     def start(self) -> None:
         if self._sandbox.start():
             self._selected = None
 
     def measure(
-        self, kernel: Kernel, seed: int, binary: Binary, rival_seconds: float, limit: float
+        self,
+        kernel: Kernel,
+        seed: int,
+        binary: Binary,
+        rival_seconds: float,
+        limit: float,
+        yardstick: Yardstick | None = None,
     ) -> Outcome:
-        """Check a binary, then time it for as long as it may beat its rival."""
-        protocol = Protocol(rival_seconds=rival_seconds)
-        return self._run(kernel, seed, binary, protocol, limit, check=True)
+        """Check a binary, then time it for as long as it may beat its rival.
+
+        With a yardstick, the rival's time is a steady one, and the outcome has a slowdown.
+        """
+        run = partial(self._run, kernel, seed, limit=limit)
+        if yardstick is None:
+            return run(binary, Protocol(rival_seconds=rival_seconds), check=True)
+        if self._pace is None or self._pace.yardstick != yardstick:
+            self._pace = Pace(yardstick)
+        protocol = Protocol(rival_seconds=rival_seconds * self._pace.slowdown)
+        outcome = run(binary, protocol, check=True)
+        turn = partial(run, protocol=_TURN, check=False)
+        return self._pace.correct(binary, outcome, rival_seconds, turn)
 
     def compare(
-        self, kernel: Kernel, seed: int, binaries: Sequence[Binary], seconds: float, limit: float
+        self,
+        kernel: Kernel,
+        seed: int,
+        binaries: Sequence[Binary],
+        seconds: float,
+        limit: float,
+        yardstick: Yardstick | None = None,
     ) -> list[Outcome]:
-        """Time binaries in turns for about `seconds`, so that all meet the same disturbances."""
+        """Time binaries in turns until they separate or tie, or for about `seconds`."""
         deadline = time.monotonic() + seconds
-        samples: list[list[float]] = [[] for _ in binaries]
-        failures: dict[int, Outcome] = {}
-        for lap in range(MOST_ROUNDS):
-            if lap >= FEWEST_ROUNDS and time.monotonic() > deadline:
-                break
-            for turn in range(len(binaries)):
-                index = (lap + turn) % len(binaries)
-                if index in failures:
-                    continue
-                outcome = self._run(kernel, seed, binaries[index], _ROUND, limit, check=lap == 0)
-                if outcome.status is Status.OK:
-                    samples[index].append(statistics.median(outcome.samples))
-                else:
-                    failures[index] = outcome
-        return [failures.get(n) or Outcome(Status.OK, tuple(s)) for n, s in enumerate(samples)]
+
+        def turn(entrant: int, is_first: bool) -> Outcome:
+            return self._run(kernel, seed, binaries[entrant], _TURN, limit, check=is_first)
+
+        usual = {}
+        if yardstick is not None and yardstick.binary in binaries:
+            usual[binaries.index(yardstick.binary)] = yardstick.seconds
+        return race(len(binaries), turn, lambda: time.monotonic() < deadline, usual)
+
+    def peaks(self, target: Target) -> Peaks | str:
+        """The device's peak rates with the target's threads, or why they cannot be measured."""
+        self.start()
+        try:
+            peaks: Peaks = self._sandbox.call("peaks", target, seconds=_PEAKS_SECONDS)
+        except (Crashed, TimedOut) as error:
+            return str(error)
+        return peaks
 
     def _run(
         self,
@@ -90,7 +117,7 @@ class MeasureWorker:
         except TimedOut as error:
             return Outcome(Status.TIMEOUT, log=str(error))
         if outcome.status is not Status.OK:
-            # It may have spoilt memory or a GPU's context, and the next variant must not get the blame.
+            # It may have spoilt memory or a GPU's context, and the next must not get the blame.
             self._sandbox.stop()
         return outcome
 

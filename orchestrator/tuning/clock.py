@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 
 from tilewright.compiler.plan import FunctionPlan
-from tilewright.orchestrator.measure.worker import MOST_ROUNDS, turn_seconds
+from tilewright.orchestrator.measure.race import USUAL_ROUNDS
+from tilewright.orchestrator.measure.worker import turn_seconds
 from tilewright.orchestrator.tuning.task import Task
 
 _FINALS_SHARE = 0.12  # of the whole budget, at most
@@ -61,7 +62,7 @@ class Clock:
 
 
 def final_seconds(task: Task) -> float:
-    """How long the task's final takes if it gets all its rounds."""
+    """How long the task's final takes if most finalists stay close, as they often do."""
     if not task.needs_final:
         return 0.0
-    return MOST_ROUNDS * sum(map(turn_seconds, task.finalists.values()))
+    return USUAL_ROUNDS * sum(map(turn_seconds, task.finalists.values()))

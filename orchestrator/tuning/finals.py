@@ -6,7 +6,7 @@ from functools import partial
 
 from tilewright.compiler.records import Variant
 from tilewright.orchestrator.cluster import Cluster
-from tilewright.orchestrator.measure.worker import FEWEST_ROUNDS, MOST_ROUNDS
+from tilewright.orchestrator.measure.race import FEWEST_ROUNDS, USUAL_ROUNDS
 from tilewright.orchestrator.tuning.clock import Clock, final_seconds
 from tilewright.orchestrator.tuning.task import Task
 from tilewright.orchestrator.workers import COMPILE_LIMIT, Compiled
@@ -27,7 +27,7 @@ def run_finals(
         wanted_by_all = sum(map(final_seconds, waiting))
         task = waiting.pop()
         wanted = final_seconds(task)
-        if wanted * FEWEST_ROUNDS / MOST_ROUNDS > clock.finals_end - time.monotonic():
+        if wanted * FEWEST_ROUNDS / USUAL_ROUNDS > clock.finals_end - time.monotonic():
             continue
         if not _compile_finalists(cluster, task, clock):
             return
@@ -38,7 +38,7 @@ def run_finals(
         binaries = [task.binaries[variant.id] for variant in variants]
         arguments = (task.kernel, seed, binaries, share * (len(variants) > 1), task.time_limit())
         then = partial(task.record_final, variants)
-        cluster.submit(cluster.slots[0], "compare", *arguments, then=then)
+        cluster.submit(cluster.slots[0], "compare", *arguments, task.yardstick, then=then)
         if not cluster.drain(clock.finals_end + _OVERRUN_SECONDS):
             return
 

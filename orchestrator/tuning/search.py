@@ -131,7 +131,15 @@ class SearchLoop:
             then = partial(self._on_measured, candidate, limit < task.time_limit())
             rival = task.standing.best_seconds or math.inf
             self._cluster.submit(
-                slot, "measure", task.kernel, self._seed, candidate.binary, rival, limit, then=then
+                slot,
+                "measure",
+                task.kernel,
+                self._seed,
+                candidate.binary,
+                rival,
+                limit,
+                task.yardstick,
+                then=then,
             )
 
     def _next_candidate(self, slot: Worker) -> _Candidate | None:

@@ -10,12 +10,11 @@ from tilewright.compiler.space import Space
 from tilewright.db.records import Best, Device, Outcome, Status, Trial
 from tilewright.db.store import Store
 from tilewright.orchestrator.config import Campaign
+from tilewright.orchestrator.measure.drift import Yardstick
+from tilewright.orchestrator.tuning.finalists import Leaders, at_the_pace_of_trials
 from tilewright.orchestrator.tuning.past import retired_templates
 from tilewright.tuner.search import KernelSearch
 from tilewright.tuner.standing import Standing
-
-_FINALISTS = 6
-_NOISE = 1.3  # a variant this much slower than the leader was not just unlucky
 
 
 class Task:
@@ -60,6 +59,21 @@ class Task:
     @property
     def is_awake(self) -> bool:
         return self._search is not None
+
+    @property
+    def yardstick(self) -> Yardstick | None:
+        """None until the default has a time, and its binary is at hand."""
+        if self.default_seconds is None or self.default.id not in self.binaries:
+            return None
+        return Yardstick(self.binaries[self.default.id], self.default_seconds)
+
+    @property
+    def lacks_yardstick(self) -> bool:
+        """Whether another run timed the default, so that this one has yet to compile it."""
+        return self.default_seconds is not None and self.yardstick is None
+
+    def keep(self, variant: Variant, binary: Binary) -> None:
+        self.binaries[variant.id] = binary
 
     def wake(self) -> KernelSearch:
         """Derive the space and load the study, unless that is done."""
@@ -127,6 +141,7 @@ class Task:
 
     def record_final(self, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> None:
         by_id = {variant.id: outcome for variant, outcome in zip(variants, outcomes, strict=True)}
+        by_id = at_the_pace_of_trials(by_id, self.default.id, self.default_seconds)
         self._store.record_final(self._run, self.kernel, self.target, self.device, by_id)
         self.needs_final = False
 
@@ -163,7 +178,7 @@ class Task:
         self.standing.forget_results()
         self.failures = 0
         self.first_failure: Outcome | None = None
-        self._leaders: list[tuple[float, Variant]] = []
+        self._leaders = Leaders()
         self._by_code: dict[str, Outcome] = {}
         for trial in trials:
             self._note(trial.variant, trial.outcome)
@@ -172,8 +187,7 @@ class Task:
 
     def _choose_finalists(self) -> dict[Variant, float]:
         """The fastest trials, the last final's winner and the default, with their times."""
-        limit = _NOISE * (self.standing.best_seconds or 0)
-        chosen = {variant: seconds for seconds, variant in self._leaders if seconds <= limit}
+        chosen = self._leaders.finalists()
         if self._holder is not None:
             chosen[self._holder.variant] = self._holder.seconds
         if self._default is not None and self.default_seconds is not None:
@@ -181,18 +195,17 @@ class Task:
         return chosen
 
     def _note(self, variant: Variant, outcome: Outcome) -> None:
-        self.standing.note(outcome.seconds)
+        self.standing.note(outcome.steady_seconds)
         is_new_code = outcome.code_hash not in self._by_code
         if outcome.code_hash is not None and is_new_code:
             self._by_code[outcome.code_hash] = outcome
         if self._default is not None and variant.id == self._default.id:
-            self.default_seconds = outcome.seconds
+            self.default_seconds = outcome.steady_seconds
         if outcome.seconds is None:
             self.failures += 1
             self.first_failure = self.first_failure or outcome
         elif is_new_code:
-            ranked = sorted([*self._leaders, (outcome.seconds, variant)], key=lambda pair: pair[0])
-            self._leaders = ranked[:_FINALISTS]
+            self._leaders.note(variant, outcome)
 
 
 def code_hash(binary: Binary) -> str:

@@ -10,8 +10,10 @@ import pytest
 
 from tilewright.compiler.index import Index
 from tilewright.compiler.records import Array, Binary, Kernel, Operand
+from tilewright.compiler.targets import resolve_target
 from tilewright.db.records import Status
 from tilewright.orchestrator.measure.cases import CaseCache
+from tilewright.orchestrator.measure.drift import Yardstick
 from tilewright.orchestrator.measure.worker import MeasureWorker
 
 VECTOR = Array("f32", (Index.of(100),))
@@ -118,6 +120,29 @@ def test_finalists_take_turns_even_when_one_of_them_crashes(worker, binary):
     assert (first.status, second.status, third.status) == ("ok", "crashed", "ok")
     assert len(first.samples) == len(third.samples) == 3
     assert third.seconds < first.seconds
+
+
+def test_a_yardstick_that_runs_slower_than_at_its_trial_corrects_the_time(worker, binary):
+    right = binary(RIGHT)
+    yardstick = Yardstick(right, measure(worker, right).seconds / 1000)
+    outcome = worker.measure(KERNEL, 0, right, math.inf, 60, yardstick)
+    assert outcome.slowdown > 10
+    assert outcome.steady_seconds == outcome.seconds / outcome.slowdown
+
+
+def test_a_broken_yardstick_is_not_the_variants_fault(worker, binary):
+    yardstick = Yardstick(binary("abort();"), 1.0)
+    outcome = worker.measure(KERNEL, 0, binary(RIGHT), math.inf, 60, yardstick)
+    assert (outcome.status, outcome.slowdown) == ("ok", None)
+
+
+def test_peaks_cover_every_float_type_and_working_sets_from_cache_to_memory(worker):
+    peaks = worker.peaks(resolve_target("cpu", 1))
+    assert {"f16", "bf16", "f32", "f64", "i8"} <= peaks.flops.keys()
+    sizes, rates = zip(*peaks.bandwidths, strict=True)
+    assert sizes[0] < 1 << 15 < 1 << 26 < sizes[-1]
+    # No core does more in a second, so these would mean that LLVM had removed a loop's work.
+    assert all(0 < rate < 1e13 for rate in (*rates, *peaks.flops.values()))
 
 
 def test_old_cases_make_room_for_new_ones(tmp_path):

@@ -1,0 +1,67 @@
+"""Noticing that the machine has drifted or is busy, by timing a fixed variant again."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from tilewright.compiler.records import Binary
+from tilewright.db.records import Outcome
+
+_NOISE = 0.03  # a smaller change of pace is more likely the yardstick's own noise
+_JUMP = 0.08  # after a larger one, nobody knows which pace a trial has met
+_CONTENDER = 1.5  # times the leader's time: a slower trial would not win at any likely pace
+_SECOND_LOOKS = 2
+# For the sake of clear losers, the yardstick runs at most so often, and a tenth of the time.
+_FRESH_SECONDS = 0.5
+_SPARING = 10
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """A kernel's default variant, and the time of its own trial."""
+
+    binary: Binary
+    seconds: float
+
+
+class Pace:
+    """How much slower than at its own trial one yardstick runs on one slot."""
+
+    def __init__(self, yardstick: Yardstick, clock: Callable[[], float] = time.monotonic) -> None:
+        self.yardstick, self._clock = yardstick, clock
+        self.slowdown = 1.0
+        self._fresh_until = -math.inf
+
+    def correct(
+        self, binary: Binary, outcome: Outcome, rival: float, turn: Callable[[Binary], Outcome]
+    ) -> Outcome:
+        """Give a trial that has just been timed its slowdown. `turn` times a binary briefly."""
+        seconds, before = outcome.seconds, self.slowdown
+        if seconds is None:
+            return outcome
+        needs_reading = seconds / before <= _CONTENDER * rival or self._clock() > self._fresh_until
+        if needs_reading and not self._read(turn):
+            return outcome
+        steady = [seconds / self.slowdown]
+        has_jumped = not math.isclose(before, self.slowdown, rel_tol=_JUMP)
+        may_contend = seconds / max(before, self.slowdown) <= _CONTENDER * rival
+        # One disturbed reading must neither crown a trial nor bury it.
+        if steady[0] < (1 - _NOISE) * rival or (has_jumped and may_contend):
+            for _ in range(_SECOND_LOOKS):
+                again = turn(binary)
+                if again.seconds is None:
+                    return again
+                if self._read(turn):
+                    steady.append(again.seconds / self.slowdown)
+        return replace(outcome, slowdown=seconds / statistics.median(steady))
+
+    def _read(self, turn: Callable[[Binary], Outcome]) -> bool:
+        seconds = turn(self.yardstick.binary).seconds
+        if seconds is None:
+            return False  # the final will run it again, and record why
+        slowdown = seconds / self.yardstick.seconds
+        self.slowdown = 1.0 if abs(slowdown - 1) < _NOISE else slowdown
+        self._fresh_until = self._clock() + max(_FRESH_SECONDS, _SPARING * 3 * seconds)
+        return True
