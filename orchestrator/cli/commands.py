@@ -220,8 +220,9 @@ def compile_file(
         raise InputError("--passes runs just those passes, so leave out either it or --emit")
     resolved = resolve_target(target, threads)
     stage = (emit or ("cuda" if resolved.kind == "cuda" else "llvm")).lower()
-    if stage not in STAGES:
-        raise InputError(f"--emit {emit} is not a stage: use one of {', '.join(STAGES)}")
+    if not any(stage in stages for stages in STAGES.values()):
+        known = ", ".join(STAGES[resolved.kind])
+        raise InputError(f"--emit {emit} is not a stage: use one of {known}")
     is_piped = str(file) == "-"
     text = compile_text(
         read_mlir(Path("/dev/stdin") if is_piped else file),
