@@ -27,6 +27,7 @@ class Form(ABC):
     steps: Steps
     threads: int
     vectors: int = 1  # accesses that a thread has in flight
+    at_bind: bool = False
 
     @property
     @abstractmethod

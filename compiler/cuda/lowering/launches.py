@@ -31,4 +31,4 @@ def write_launches(functions: KernelFunctions, group: Group) -> None:
             emit_grid(
                 function.emitter, form, functools.partial(writers[type(form)], function, form)
             )
-            function.finish_launch(form.blocks, form.threads)
+            function.finish_launch(form.blocks, form.threads, at_bind=form.at_bind)

@@ -60,10 +60,11 @@ def plan_groups(kernel: KernelStages, schedule: Schedule) -> list[Group]:
     if 0 in fused:
         raise ScheduleError(f"{fused[0]}: there is no stage before it")
     ends = [number for number in range(count + 1) if number not in fused]
-    return [
-        _Planner(kernel, numbers, [step for step in schedule if step.stage in numbers]).group()
-        for numbers in map(range, ends, ends[1:])
-    ]
+    return [plan_group(kernel, numbers, schedule) for numbers in map(range, ends, ends[1:])]
+
+
+def plan_group(kernel: KernelStages, numbers: range, schedule: Schedule) -> Group:
+    return _Planner(kernel, numbers, [step for step in schedule if step.stage in numbers]).group()
 
 
 def dividing_width(axis: Variable, width: int) -> int:
