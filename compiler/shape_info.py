@@ -2,13 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import StringAttr
 
+from tilewright.compiler.cuda.lowering.description import describe_launches, extent_levels
+from tilewright.compiler.cuda.lowering.plan import plan_groups
+from tilewright.compiler.frontend import parse_module
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.contraction import contraction_of, operator_of
 from tilewright.compiler.graph.nest import extent
@@ -18,6 +21,8 @@ from tilewright.compiler.graph.rows import KernelStages, kernel_stages
 from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.index import Index, Shape, Variable, symbol
 from tilewright.compiler.llvm.emit import BufferParameter
+from tilewright.compiler.records import Binary, Kernel, Variant
+from tilewright.compiler.schedule import Split
 
 
 @dataclass(frozen=True)
@@ -84,14 +89,36 @@ def shape_info(
     }
 
 
-def launch_parameters(info: Mapping[str, Any], symbols: int) -> list[BufferParameter | Index]:
-    """What the launcher passes to a scheduled kernel, up to its scratch and prepared areas."""
+def gpu_shape_info(kernel: Kernel, variant: Variant, binary: Binary) -> dict[str, Any]:
+    """The kernel's record, with what a variant for a GPU makes of its loops."""
+    (function,) = signature.public_functions(parse_module(kernel.text, kernel.name))
+    scheduled = {step.stage for step in variant.schedule}  # the others have a template
+    stages = kernel_stages(read_graph(function)) if scheduled else None
+    groups = plan_groups(stages, variant.schedule) if stages else []
+    forms = [form for group in groups if group.numbers[0] in scheduled for form in group.forms]
+    info, levels = kernel.shape_info, extent_levels(forms)
+    is_atomic = any(isinstance(step, Split) and step.atomic for step in variant.schedule)
+    return {
+        **info,
+        "runtimeVars": [
+            {**variable, "mapping": levels.get(variable["expr"], variable["mapping"]), "mapDim": 0}
+            for variable in info["runtimeVars"]
+        ],
+        "SupportInfo": {**info["SupportInfo"], "EnableAtomic": is_atomic},
+        "gpuSchedules": describe_launches(binary.launches, forms),
+    }
+
+
+def launch_parameters(kernel: Kernel, areas: Sequence[Index]) -> list[BufferParameter | Index]:
+    """What the launcher passes to a scheduled kernel, whose `areas` have these sizes."""
+    info = kernel.shape_info
     shapes = (tuple(map(Index.parse, shape)) for shape in info["deviceShapes"])
     variables = sorted(info["runtimeVars"], key=lambda variable: variable["argIndex"])
     return [
         *(BufferParameter(slot, shape) for slot, shape in enumerate(shapes)),
         *(Index.parse(variable["expr"]) for variable in variables),
-        *(Index.of(symbol(number)) for number in range(symbols)),
+        *(Index.of(symbol(number)) for number in range(len(kernel.sizes))),
+        *(BufferParameter(slot, (size,)) for slot, size in enumerate(areas, len(kernel.operands))),
     ]
 
 

@@ -6,12 +6,14 @@ Each form cuts its work into tiles. A warp does one tile, or else a whole block 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilewright.compiler.cuda.targets import MAX_GRID_BLOCKS, WARP_THREADS
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.graph.expr import Load, loads
 from tilewright.compiler.graph.nest import extent
+from tilewright.compiler.graph.patterns import may_reorder
 from tilewright.compiler.graph.stage import Stage
 from tilewright.compiler.index import ONE, ZERO, Index, Variable, delinearize, product
 from tilewright.compiler.records import Target
@@ -103,6 +105,10 @@ class Teams(Form):
     def tile_items(self) -> int:
         return self.tile_threads // self.team
 
+    def swept(self, stage: Stage) -> Sequence[Variable]:
+        """The loops that a team walks together. Each member runs any others for itself."""
+        return stage.reductions
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rows(Teams):
@@ -110,6 +116,12 @@ class Rows(Teams):
 
     rank: int  # the leading loops of each stage that walk the rows
     width: int
+    strict: bool = False
+
+    def swept(self, stage: Stage) -> Sequence[Variable]:
+        if stage.reductions and may_reorder(stage.updates, strict=self.strict):
+            return stage.reductions
+        return stage.loops[self.rank :]
 
     @property
     def tile_threads(self) -> int:

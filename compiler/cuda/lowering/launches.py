@@ -16,10 +16,9 @@ from tilewright.compiler.index import ZERO
 
 
 def write_launches(functions: KernelFunctions, group: Group) -> None:
-    strict = functions.kernel.graph.strict
     writers: dict[type, Callable[..., None]] = {
         OwnResults: emit_own_results,
-        Rows: functools.partial(emit_rows, stored=group.stored, strict=strict),
+        Rows: functools.partial(emit_rows, stored=group.stored),
         Columns: emit_columns,
         Squares: emit_squares,
     }

@@ -149,7 +149,7 @@ class _Planner:
         found = shared_rows([self._kernel.stages[number] for number in self._numbers])
         if found is None:
             raise ScheduleError(f"{step}: there are no rows here that a team can take whole")
-        stages, rank = found
+        (stages, rank), strict = found, self._kernel.graph.strict
         for number in self._numbers[1:]:
             if Fuse(number, rank) not in self._left:
                 raise ScheduleError(
@@ -158,11 +158,12 @@ class _Planner:
             self._left.remove(Fuse(number, rank))
         return Rows(
             name=self._name,
-            stages=tuple(fuse_rows(stages, rank, self._exported, strict=self._kernel.graph.strict)),
+            stages=tuple(fuse_rows(stages, rank, self._exported, strict=strict)),
             steps=dict.fromkeys(stages[0].loops[:rank], 1),
             threads=self._threads,
             vectors=self._vectors(),
             team=step.team,
+            strict=strict,
             rank=rank,
             width=step.width,
         )

@@ -18,9 +18,8 @@ from tilewright.compiler.dialects import gpu
 from tilewright.compiler.emitter import Values
 from tilewright.compiler.graph.expr import Tensor
 from tilewright.compiler.graph.nest import extent
-from tilewright.compiler.graph.patterns import may_reorder
 from tilewright.compiler.graph.stage import Stage
-from tilewright.compiler.index import Index, Variable
+from tilewright.compiler.index import Index
 from tilewright.compiler.lowering.loop_tile import emit_vectors, reduce_in_order
 from tilewright.compiler.lowering.vectors import Coordinates, Lanes
 
@@ -28,22 +27,16 @@ _SCALAR = Lanes()
 
 
 def emit_rows(
-    function: GpuFunction,
-    form: Rows,
-    tile: Index,
-    thread: Index,
-    *,
-    stored: Collection[Tensor],
-    strict: bool,
+    function: GpuFunction, form: Rows, tile: Index, thread: Index, stored: Collection[Tensor]
 ) -> None:
     emitter, last = function.emitter, form.items - 1
     item = tile * form.tile_items + thread // form.team
     # A team past the end repeats the last row, because its warp's shuffles need it.
     origin = form.origin(emitter.minimum(item, last))
-    swept = {stage: loops for stage in form.stages if (loops := _swept(stage, form.rank, strict))}
+    swept = {stage: loops for stage in form.stages if (loops := form.swept(stage))}
 
     def version(vectors: GpuVectors) -> None:
-        row = _Row(function, form, vectors, origin, thread % form.team, last - item, stored, swept)
+        row = _Row(function, form, vectors, origin, thread % form.team, last - item, stored)
         counts = dict.fromkeys(row.sweep(stage).count for stage in swept)
         if len(swept) < 2 or all(count.constant is not None for count in counts):
             row.emit(is_short=False)
@@ -58,13 +51,6 @@ def emit_rows(
     function.vectors.by_alignment([extent(x[-1]) for x in swept.values()], form.width, version)
 
 
-def _swept(stage: Stage, rank: int, strict: bool) -> Sequence[Variable]:
-    """The loops that the team shares. Each member runs any others for itself."""
-    if stage.reductions and may_reorder(stage.updates, strict=strict):
-        return stage.reductions
-    return stage.loops[rank:]
-
-
 @dataclass(frozen=True)
 class _Row:
     function: GpuFunction
@@ -74,7 +60,6 @@ class _Row:
     member: Index
     slack: Index  # negative for a team past the last row
     stored: Collection[Tensor]
-    swept: dict[Stage, Sequence[Variable]]
 
     def emit(self, *, is_short: bool) -> None:
         for stage in self.form.stages:
@@ -87,7 +72,7 @@ class _Row:
                 self._one_value(stage, at, is_short)
 
     def sweep(self, stage: Stage) -> Sweep:
-        loops, form = self.swept[stage], self.form
+        loops, form = self.form.swept(stage), self.form
         lanes = Lanes(self.vectors.common_factor(extent(loops[-1]), form.width))
         member, team = teams.among_all_parts(form, self.origin, self.member)
         return Sweep(self.vectors, loops, lanes, member, team, form.vectors)
@@ -105,7 +90,7 @@ class _Row:
     def _one_value(self, stage: Stage, at: Coordinates, is_short: bool) -> None:
         """A stage with one result for the row, which every member gets to know."""
         vectors = self.vectors
-        shared = self._team_totals(stage, at, is_short) if stage in self.swept else None
+        shared = self._team_totals(stage, at, is_short) if self.form.swept(stage) else None
 
         def compute() -> Values:
             if shared is None:
