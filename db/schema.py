@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "2"
+REVISION = "3"
 VERSION_TABLE = "tw_schema_version"
 TRIAL = 0  # the `final` of a measurement that belongs to no final
 
@@ -170,8 +170,31 @@ measurements = sa.Table(
     sa.UniqueConstraint("task_id", "final", "variant_id"),
     sa.Index(None, "variant_id", "status"),
     sa.Index(None, "run_id", "id"),
+    sa.Index(
+        "ix_tw_measurements_by_time",
+        *("task_id", "final", sa.text("(seconds / coalesce(slowdown, 1.0))")),
+        *("id", "seconds", "slowdown", "status"),
+    ),
+    sa.Index(
+        "ix_tw_measurements_failed",
+        *("id", "task_id", "status"),
+        sqlite_where=sa.text("status <> 'ok'"),
+        postgresql_where=sa.text("status <> 'ok'"),
+    ),
     sa.CheckConstraint(
         "(status = 'ok') = (seconds IS NOT NULL) AND (seconds IS NULL OR seconds > 0)",
         name="ck_tw_measurements_only_ok_has_a_time",
     ),
+)
+
+# Counts of trials, which the trigger tw_tally keeps as measurements are added.
+tallies = sa.Table(
+    "tw_tallies",
+    metadata,
+    sa.Column("task_id", sa.ForeignKey(tasks.c.id), primary_key=True),
+    sa.Column("run_id", sa.ForeignKey(runs.c.id), primary_key=True, index=True),
+    sa.Column("codegen_version", sa.Integer, primary_key=True),
+    sa.Column("status", sa.Text, primary_key=True),
+    sa.Column("trials", sa.Integer, nullable=False),
+    sa.Column("first_at", sa.DateTime(timezone=True), nullable=False),
 )

@@ -3,91 +3,141 @@
 The winner of a task's latest final is best, unless a later trial that no final has seen is faster,
 as happens when a run is interrupted. A variant with any failed measurement never wins.
 "Faster" is judged with the machine's drift taken out.
+
+Each step reads a few entries of an index for each task, however many trials it has.
 """
 
 from collections.abc import Collection
+from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from tilewright.compiler.records import CODEGEN_VERSION
 from tilewright.db.records import Status
-from tilewright.db.schema import TRIAL, measurements, tasks, variants
+from tilewright.db.schema import TRIAL, measurements, tallies, tasks, variants
+
+_Condition = sa.ColumnElement[bool]
+_NEVER = 1e300  # seconds
 
 
 def steady_seconds(rows: sa.FromClause) -> sa.ColumnElement[float]:
-    """`Outcome.steady_seconds`, of `measurements` or an alias of it."""
-    return rows.c.seconds / sa.func.coalesce(rows.c.slowdown, 1.0)
+    """`Outcome.steady_seconds`, of `measurements` or an alias of it, spelled as in its index."""
+    pace = sa.func.coalesce(rows.c.slowdown, sa.literal_column("1.0"))
+    return rows.c.seconds.op("/", precedence=8, return_type=sa.Double)(pace)
 
 
-def winners(chosen: sa.ColumnElement[bool], without: Collection[str] = ()) -> sa.Subquery:
+def unindexed(column: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
+    """The column in a form that keeps a planner from choosing the wrong index for it."""
+    return column + sa.literal_column("0")
+
+
+def winners(
+    chosen: _Condition,
+    without: Collection[str] = (),
+    *,
+    version: int | None = CODEGEN_VERSION,
+    until: datetime | None = None,
+) -> sa.Subquery:
     """A row for each task that meets `chosen` and has a winner.
 
     Its columns are `task_id`, `measurement_id`, `trial_count` and `default_seconds`. Variants of
-    the templates whose ids are in `without` do not win.
+    the templates whose ids are in `without` do not win. `version` is the code generator's, or None
+    for the newest that each task has had. `until` hides what was measured after it.
     """
-    current = (
-        sa.select(*measurements.c["id", "task_id", "variant_id", "final", "slowdown"])
-        .add_columns(steady_seconds(measurements).label("steady"), tasks.c.default_variant_id)
-        .add_columns(variants.c.template_id)
-        .join_from(tasks, measurements)
-        .join(variants, variants.c.id == measurements.c.variant_id)
-        .where(chosen, variants.c.codegen_version == CODEGEN_VERSION)
-        .cte("current_measurements")
-    )
-    ranked, totals = _ranked_candidates(current, without), _totals(current)
-    default = measurements.alias("default_measurement")
-    # The default's time at the pace that the machine had while the winner was timed.
-    default_seconds = steady_seconds(default) * sa.func.coalesce(ranked.c.slowdown, 1.0)
-    return (
-        sa.select(
-            ranked.c.task_id,
-            ranked.c.id.label("measurement_id"),
-            totals.c.trial_count,
-            default_seconds.label("default_seconds"),
+    made, other = measurements.alias("made"), measurements.alias("other")
+    steady = steady_seconds(made)
+    fastest = (steady, made.c.id)
+
+    def in_time(rows: sa.FromClause) -> _Condition:
+        return sa.true() if until is None else rows.c.measured_at <= until
+
+    def contender(value: Any, task: sa.CTE, *conditions: _Condition, by: tuple[Any, ...]) -> Any:
+        """A value of the first of a task's measurements that meets the conditions and may win."""
+        # As scalar subqueries, these two cannot become joins with whole tables.
+        failure = sa.select(other.c.id).where(
+            other.c.variant_id == made.c.variant_id,
+            other.c.status != Status.OK.value,
+            in_time(other),
         )
-        .join_from(ranked, totals, totals.c.task_id == ranked.c.task_id)
-        .outerjoin(default, default.c.id == totals.c.default_measurement_id)
-        .where(ranked.c.place == 1)
+        its_version = sa.select(variants.c.codegen_version).where(
+            variants.c.id == made.c.variant_id,
+            sa.func.coalesce(variants.c.template_id, "").not_in(without) if without else sa.true(),
+        )
+        query = sa.select(value).where(
+            made.c.task_id == task.c.task_id,
+            *conditions,
+            in_time(made),
+            its_version.correlate(made).scalar_subquery() == task.c.version,
+            failure.limit(1).correlate(made).scalar_subquery().is_(None),
+        )
+        return query.order_by(*by).limit(1).correlate(task).scalar_subquery()
+
+    counted = _counted(chosen, version, until)
+    default = sa.select(steady).where(
+        made.c.variant_id == counted.c.default_variant_id,
+        unindexed(made.c.task_id) == counted.c.task_id,
+        in_time(made),
+    )
+    finals = _step(
+        "latest_finals",
+        counted,
+        final=contender(made.c.final, counted, made.c.final > TRIAL, by=(made.c.final.desc(),)),
+        default_steady=default.order_by(made.c.final.desc()).limit(1).scalar_subquery(),
+    )
+    in_final = made.c.final == finals.c.final
+    finalists = _step(
+        "finalists",
+        finals,
+        finalist=contender(made.c.id, finals, in_final, by=fastest),
+        steady=contender(steady, finals, in_final, by=fastest),
+        final_end=contender(made.c.id, finals, in_final, by=(unindexed(made.c.id).desc(),)),
+    )
+    is_later_and_faster = (
+        made.c.final == TRIAL,
+        unindexed(made.c.id) > sa.func.coalesce(finalists.c.final_end, 0),
+        steady < sa.func.coalesce(finalists.c.steady, _NEVER),
+    )
+    challenger = contender(made.c.id, finalists, *is_later_and_faster, by=fastest)
+    won = _step("won", finalists, measurement_id=sa.func.coalesce(challenger, finalists.c.finalist))
+
+    # The default's time at the pace that the machine had while the winner was timed.
+    default_seconds = won.c.default_steady * sa.func.coalesce(other.c.slowdown, 1.0)
+    return (
+        sa.select(*won.c["task_id", "measurement_id", "trial_count"])
+        .add_columns(default_seconds.label("default_seconds"))
+        .join_from(won, other, other.c.id == won.c.measurement_id)
         .subquery("winners")
     )
 
 
-def _ranked_candidates(current: sa.CTE, without: Collection[str]) -> sa.Subquery:
-    other = measurements.alias("other")
-    same_variant = other.c.variant_id == current.c.variant_id
-    in_a_final = sa.case((current.c.final != TRIAL, current.c.id), else_=0)
-    sound = (
-        sa.select(
-            current,
-            sa.func.max(current.c.final).over(partition_by=current.c.task_id).label("last_final"),
-            sa.func.max(in_a_final).over(partition_by=current.c.task_id).label("last_final_id"),
-        )
-        .where(~sa.exists().where(same_variant, other.c.status != Status.OK.value))
-        .where(sa.func.coalesce(current.c.template_id, "").not_in(without))
-        .subquery("sound")
-    )
-    is_candidate = sa.case(
-        (sound.c.final == TRIAL, sound.c.id > sound.c.last_final_id),
-        else_=sound.c.final == sound.c.last_final,
-    )
-    place = sa.func.row_number().over(
-        partition_by=sound.c.task_id, order_by=[sound.c.steady, sound.c.id]
-    )
+def _counted(chosen: _Condition, version: int | None, until: datetime | None) -> sa.CTE:
+    """The tasks that have a valid trial from the code generator in question."""
+    wanted: Any = version
+    if version is None:
+        others = tallies.alias("other_tallies")
+        newest = sa.select(sa.func.max(others.c.codegen_version))
+        newest = newest.where(others.c.task_id == tasks.c.id)
+        if until is not None:
+            newest = newest.where(others.c.first_at <= until)
+        wanted = newest.correlate(tasks).scalar_subquery()
     return (
-        sa.select(sound.c.id, sound.c.task_id, sound.c.slowdown, place.label("place"))
-        .where(is_candidate)
-        .subquery("ranked")
+        sa.select(
+            tasks.c.id.label("task_id"),
+            tasks.c.default_variant_id,
+            tallies.c.codegen_version.label("version"),
+            sa.func.sum(tallies.c.trials).label("trial_count"),
+        )
+        .join_from(tasks, tallies)
+        .where(chosen)
+        .group_by(tasks.c.id, tallies.c.codegen_version)
+        .having(tallies.c.codegen_version == wanted)
+        .having(sa.func.count(sa.case((tallies.c.status == Status.OK.value, 1))) > 0)
+        .cte("counted")
     )
 
 
-def _totals(current: sa.CTE) -> sa.Subquery:
-    is_default = current.c.variant_id == current.c.default_variant_id
-    return (
-        sa.select(
-            current.c.task_id,
-            sa.func.count(sa.case((current.c.final == TRIAL, 1))).label("trial_count"),
-            sa.func.max(sa.case((is_default, current.c.id))).label("default_measurement_id"),
-        )
-        .group_by(current.c.task_id)
-        .subquery("totals")
-    )
+def _step(name: str, earlier: sa.CTE, **columns: sa.ColumnElement[Any]) -> sa.CTE:
+    """`earlier` with more columns, each worked out once however often it is used."""
+    labelled = (column.label(label) for label, column in columns.items())
+    return sa.select(earlier, *labelled).cte(name).prefix_with("MATERIALIZED")
