@@ -3,6 +3,14 @@ import secrets
 import pytest
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from tilewright.compiler.cuda.targets import missing_for_measuring
+
+        if missing := missing_for_measuring():
+            pytest.skip(missing)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """One real server for all tests. A test that stops it must start it again."""

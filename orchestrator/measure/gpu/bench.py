@@ -11,10 +11,11 @@ from cupy.cuda import runtime
 from numpy.typing import NDArray
 
 from tilewright.compiler.dtypes import is_float
-from tilewright.compiler.records import Binary, Kernel
-from tilewright.db.records import Outcome, Status
+from tilewright.compiler.records import Binary, Kernel, Target
+from tilewright.db.records import Outcome, Peaks, Status
 from tilewright.orchestrator.measure.gpu.device import Allocation, Gpu
 from tilewright.orchestrator.measure.gpu.launcher import CUDA_ERRORS, Enqueue, GpuCode
+from tilewright.orchestrator.measure.gpu.peaks import measure_peaks
 from tilewright.orchestrator.measure.memory import GUARD_BYTES, Bytes, Guarded
 from tilewright.orchestrator.measure.operands import Operands, WrongResult, require_success
 from tilewright.orchestrator.measure.timing import Protocol, take_samples
@@ -66,6 +67,9 @@ class GpuBench:
             log = " ".join([str(error), *getattr(error, "__notes__", ())])
             return Outcome(Status.CRASHED, log=log)
         return Outcome(Status.OK, tuple(samples))
+
+    def peaks(self, target: Target) -> Peaks:
+        return measure_peaks(self._gpu)
 
     def _measure(
         self, operands: "_DeviceOperands", binary: Binary, protocol: Protocol, check: bool

@@ -14,6 +14,10 @@ extern "C" __global__ void read_all(int *status, const uint4 *zeros, int64 count
   }
 }
 
+extern "C" __global__ void copy_all(int *status, uint4 *to, const uint4 *from, int64 count) {
+  EACH(i, count) to[i] = from[i];
+}
+
 extern "C" __global__ void compare_bytes(int *status, const uint4 *a, const uint4 *b, int64 bytes) {
   EACH(i, bytes / 16) {
     uint4 x = a[i], y = b[i];

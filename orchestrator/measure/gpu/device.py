@@ -1,6 +1,7 @@
 """The current GPU: its memory, one stream, a stopwatch, and comparisons that stay on it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,16 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from tilewright.compiler.cuda.nvrtc import compile_cubin
-from tilewright.compiler.index import Index
+from tilewright.compiler.cuda import nvrtc
+from tilewright.compiler.cuda.targets import named_target
+from tilewright.compiler.index import Index, ceil_div
 from tilewright.compiler.records import Binary, Launch
 from tilewright.orchestrator.measure.gpu.launcher import Enqueue, GpuCode, device_attribute
 from tilewright.orchestrator.measure.memory import as_bytes
 
-_CHORES = ("read_all", *(f"compare_{kind}" for kind in ("bytes", "f16", "bf16", "f32", "f64")))
+_THREADS = 256
+_COMPARED = ("bytes", "f16", "bf16", "f32", "f64")
+_CHORES = ("read_all", "copy_all", *(f"compare_{kind}" for kind in _COMPARED))
 # L2 does not evict strictly the oldest line. And the host must have time to enqueue the call
 # while the flush runs, or the events would time the host.
 _FLUSHED_CACHES, _LEAST_FLUSH_BYTES = 4, 64 << 20
@@ -39,11 +43,11 @@ class Gpu:
         self._status = Allocation(4)
         self.status = self._status.address  # where launches report a failed check
         self.fill(self.status, 4, 0)
-        self.architecture = f"sm_{cupy.cuda.Device().compute_capability}"
+        self.target = named_target(f"sm_{cupy.cuda.Device().compute_capability}")
         self.multiprocessors = device_attribute(runtime.cudaDevAttrMultiProcessorCount)
 
         grid = Index.of(8 * self.multiprocessors)
-        self._chores = {symbol: Launch(symbol, grid, threads=256) for symbol in _CHORES}
+        self._chores = {symbol: Launch(symbol, grid, _THREADS) for symbol in _CHORES}
         source = Path(__file__).with_name("chores.cu").read_text(encoding="utf-8")
         self._code = self.compile(source, tuple(self._chores.values()))
 
@@ -53,7 +57,7 @@ class Gpu:
         self.flush = self._chore("read_all", [zeros.address], zeros.size // 16)
 
     def compile(self, source: str, launches: tuple[Launch, ...]) -> GpuCode:
-        cubin = compile_cubin(source, self.architecture)
+        cubin = nvrtc.cubin(source, self.target, fuse_multiply_add=True)
         return GpuCode(Binary(cubin, "", None, Index.of(0), Index.of(0), (), launches))
 
     def upload(self, array: NDArray[Any]) -> Allocation:
@@ -87,6 +91,11 @@ class Gpu:
         if status:
             self.fill(self.status, 4, 0)
         return status
+
+    def copier(self, to: int, source: int, size: int) -> Enqueue:
+        """A copy by a kernel, of 16 bytes to a thread."""
+        launch = replace(self._chores["copy_all"], blocks=Index.of(ceil_div(size, 16 * _THREADS)))
+        return self._code.start(launch, self.status, [to, source], [size // 16])
 
     def agree(self, kind: str, buffers: Sequence[int], count: int) -> bool:
         """Whether `compare_<kind>` of chores.cu finds no difference."""
