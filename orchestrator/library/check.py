@@ -47,7 +47,14 @@ def _batches(plans: Sequence[FunctionPlan]) -> Iterator[list[_Check]]:
         types = [argument.array for argument in plan.arguments]
         for sizes in plan.sizes:
             start = time.monotonic()
-            case = make_case(plan.source, plan.name, types, sizes, file=plan.file)
+            case = make_case(
+                plan.source,
+                plan.source_name or plan.name,
+                types,
+                sizes,
+                file=plan.file,
+                tf32=plan.tf32,
+            )
             batch.append(_Check(plan, sizes, case, time.monotonic() - start))
             held += sum(array.bytes.evaluate(sizes) for array in (*types, *plan.results))
             if held > _BYTES_PER_PROCESS:

@@ -1,6 +1,7 @@
 """Compiling the generated C, and linking it with the kernels."""
 
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -30,10 +31,11 @@ _FLAGS = (
 
 
 def find_c_compiler(target: Target) -> list[str]:
-    """The command of a C compiler for the target's architecture."""
-    architecture, *_, system, abi = target.triple.split("-")
+    """The command of a C compiler for the target's architecture; for a GPU, this host's."""
+    triple = f"{platform.machine()}-linux-gnu" if target.kind == "cuda" else target.triple
+    architecture, *_, system, abi = triple.split("-")
     cross = f"{architecture}-{system}-{abi}-gcc"
-    candidates = [shlex.split(os.environ.get("CC", "")), ["cc"], [f"{target.triple}-gcc"], [cross]]
+    candidates = [shlex.split(os.environ.get("CC", "")), ["cc"], [f"{triple}-gcc"], [cross]]
     for command in candidates:
         if command and (program := shutil.which(command[0])):
             found = [str(Path(program).absolute()), *command[1:]]
@@ -58,7 +60,7 @@ def link(c_compiler: Sequence[str], target: Target, sources: Sources, library: P
             f"-Wl,-soname,{library.name}",
             *(name for name in sources.files if name.endswith((".c", ".o"))),
             *("-o", str(library)),
-            *link_libraries(target),
+            *(["-ldl"] if target.kind == "cuda" else link_libraries(target)),
         ]
         done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
     if done.returncode:

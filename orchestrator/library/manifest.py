@@ -1,6 +1,7 @@
 """Writing the records that describe a library: its manifest, and its kernels' shape info."""
 
 import json
+import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,16 +11,20 @@ from tilewright.compiler.index import symbol
 from tilewright.compiler.llvm.targets import required_features
 from tilewright.compiler.names import distinct, file_name
 from tilewright.compiler.plan import FunctionPlan
-from tilewright.compiler.records import Array, Kernel
+from tilewright.compiler.records import Array, Kernel, Target
 from tilewright.orchestrator.library.records import Build, Choice
 from tilewright.orchestrator.runtime.manifest import FORMAT, FORMAT_VERSION, MANIFEST
 
 
-def write_manifest(folder: Path, name: str, builds: Sequence[Mapping[str, Any]]) -> None:
+def write_manifest(
+    folder: Path, name: str, builds: Sequence[Mapping[str, Any]], omitted: Sequence[object]
+) -> None:
     """Describe `folder`, which must be complete: a rebuild deletes only the files listed here."""
     files = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
     heading = {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name}
-    _write_json(folder / MANIFEST, {**heading, "builds": builds, "files": files})
+    _write_json(
+        folder / MANIFEST, {**heading, "builds": builds, "omitted": omitted, "files": files}
+    )
 
 
 def write_shape_info(folder: Path, build: Build) -> None:
@@ -39,11 +44,11 @@ def describe_build(
     """`checked` says that every function, and so every kernel, is checked as part of this build."""
     return {
         "target": asdict(build.target),
-        "required_features": sorted(required_features(build.target)),
+        **_describe_host(build.target),
         "library": str(library),
         "header": str(header),
         "functions": [
-            _describe_function(plan, prefix, checked)
+            _describe_function(plan, prefix, checked, _has_checks(plan, build))
             for plan, prefix in zip(build.functions, prefixes, strict=True)
         ],
         "kernels": [
@@ -53,11 +58,20 @@ def describe_build(
     }
 
 
-def _describe_function(plan: FunctionPlan, prefix: str, checked: bool) -> dict[str, Any]:
+def _describe_host(target: Target) -> dict[str, Any]:
+    if target.kind == "cuda":
+        return {"required_features": [], "host": platform.machine()}
+    return {"required_features": sorted(required_features(target))}
+
+
+def _describe_function(
+    plan: FunctionPlan, prefix: str, checked: bool, has_checks: bool
+) -> dict[str, Any]:
     return {
         "name": plan.name,
         "c_prefix": prefix,
         "checked": checked,
+        "can_fail": has_checks,
         "arguments": [
             {
                 **_describe_array(argument.array),
@@ -75,6 +89,11 @@ def _describe_function(plan: FunctionPlan, prefix: str, checked: bool) -> dict[s
         ],
         "kernels": list(dict.fromkeys(each.id for call in plan.calls for each in call.kernels)),
     }
+
+
+def _has_checks(plan: FunctionPlan, build: Build) -> bool:
+    binaries = (build.choices[kernel.id].binary for call in plan.calls for kernel in call.kernels)
+    return any(binary and binary.failures for binary in binaries)
 
 
 def _describe_array(array: Array) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.index import Index, ceil_div, symbol
 from tilewright.compiler.plan import Call, FunctionPlan, Location
 from tilewright.compiler.records import Array, Binary, Kernel
@@ -43,13 +44,27 @@ class Step:
     options: tuple[tuple[tuple[int, ...], Launch], ...]
 
 
+@dataclass(frozen=True)
+class Scalar:
+    """An argument that came by value, and the place where a GPU's kernels find it."""
+
+    source: str
+    slot: str
+    bytes: int
+
+
 class Program:
     """`weights` holds the plan's bound area, then each call's prepared areas."""
 
     def __init__(
-        self, plan: FunctionPlan, binaries: Mapping[str, Binary], literals: Mapping[bytes, int]
+        self,
+        plan: FunctionPlan,
+        binaries: Mapping[str, Binary],
+        literals: Mapping[bytes, int],
+        *,
+        on_gpu: bool,
     ) -> None:
-        self.plan = plan
+        self.plan, self.on_gpu = plan, on_gpu
         self.symbols = len(plan.sizes[0])
         self.messages: dict[int, str] = {}
         self.weights_bytes = 0
@@ -62,12 +77,34 @@ class Program:
         self.buffers = [each for each in self.parameters if not each.is_constant]
         self.requirements = [(each.value, self._status(each.message)) for each in plan.requirements]
 
+        self.bind_scalars: list[Scalar] = []
+        self.run_scalars: list[Scalar] = []
+        self._places = [self._place(parameter) for parameter in self.parameters]
+
         self.bind_steps: list[Step] = []
         self.run_steps: list[Step] = []
         self.bind_scratch: set[Index] = set()
         self.run_scratch: set[Index] = set()
         for call in plan.calls:
             self._add(call)
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether a kernel can fail."""
+        return any(self._first_failures)
+
+    @property
+    def status_count(self) -> int:
+        return _FIRST_OWN_STATUS + len(self.messages)
+
+    @property
+    def entry_symbols(self) -> set[str]:
+        steps = (*self.bind_steps, *self.run_steps)
+        return {launch.symbol for step in steps for _, launch in step.options}
+
+    @property
+    def literal_numbers(self) -> list[int]:
+        return [self._literals[content] for content in self.plan.literals]
 
     def symbol_sources(self) -> list[tuple[int, int]]:
         """For each symbol, the first parameter and dimension that has it as its size."""
@@ -136,13 +173,29 @@ class Program:
             return f"{base} + {value(place.position)}"
         position = place.position.evaluate()
         if place.area == "literal":
-            return f"literal{self._literals[self.plan.literals[position]]}"
+            number = self.literal_numbers[position]
+            return f"q->gpu->literals[{number}]" if self.on_gpu else f"literal{number}"
         if place.area == "result":
             position += len(self.plan.arguments)
-        parameter = self.parameters[position]
+        return self._places[position]
+
+    def _place(self, parameter: Parameter) -> str:
         if parameter.is_constant:
-            return f"constants[{self.constants.index(parameter)}]"
-        return f"buffers[{self.buffers.index(parameter)}]"
+            given = f"constants[{self.constants.index(parameter)}]"
+        else:
+            given = f"buffers[{self.buffers.index(parameter)}]"
+        if not (self.on_gpu and parameter.is_scalar):
+            return given
+        size = byte_width(parameter.array.dtype)
+        if parameter.is_constant:
+            scalars, slot = self.bind_scalars, f"weights + {self._reserve(size)}"
+        else:
+            scalars, slot = (
+                self.run_scalars,
+                f"q->slots + {_ALIGNMENT * (1 + len(self.run_scalars))}",
+            )
+        scalars.append(Scalar(given, slot, size))
+        return slot
 
     def _reserve(self, size: int) -> int:
         offset = self.weights_bytes
@@ -150,7 +203,7 @@ class Program:
         return offset
 
     def _status(self, message: str) -> int:
-        status = _FIRST_OWN_STATUS + len(self.messages)
+        status = self.status_count
         self.messages[status] = message
         return status
 

@@ -9,8 +9,9 @@ import jinja2
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.names import c_string, distinct, identifier
 from tilewright.compiler.plan import FunctionPlan
-from tilewright.compiler.records import Binary
+from tilewright.compiler.records import Binary, Target
 from tilewright.orchestrator.library import expressions
+from tilewright.orchestrator.library.cubins import GpuTables
 from tilewright.orchestrator.library.program import Program
 from tilewright.orchestrator.library.records import BuildError
 
@@ -45,27 +46,30 @@ class _Function:
 
 
 def generate_sources(
-    name: str, plans: Sequence[FunctionPlan], binaries: Mapping[str, Binary]
+    name: str, target: Target, plans: Sequence[FunctionPlan], binaries: Mapping[str, Binary]
 ) -> Sources:
     contents = dict.fromkeys(literal for plan in plans for literal in plan.literals)
     literals = {content: number for number, content in enumerate(contents)}
     library, stems = identifier(name), _stems([plan.name for plan in plans])
+    gpu = GpuTables(binaries) if target.kind == "cuda" else None
+    suffix = name_suffix(target)
     functions = [
         _Function(
-            Program(plan, binaries, literals),
-            f"tw_{stem}" if stem == library else f"tw_{library}_{stem}",
+            Program(plan, gpu.binaries if gpu else binaries, literals, on_gpu=gpu is not None),
+            f"tw_{stem}{suffix}" if stem == library else f"tw_{library}_{stem}{suffix}",
             f"_mlir_ciface_{stem}",
             f"_mlir_ciface_{plan.name}" if re.fullmatch(r"(?a)\w*[.$][\w.$]*", plan.name) else None,
         )
         for plan, stem in zip(plans, stems, strict=True)
     ]
-    objects = _objects(binaries)
+    objects = [] if gpu else _objects(binaries)
     arrays = (each.array for function in functions for each in function.program.parameters)
     values = {
-        "library": library,
+        "library": library + suffix,
         "functions": functions,
         "literals": range(len(literals)),
-        "binaries": objects,
+        "objects": objects,
+        "gpu": gpu,
         "descriptors": sorted({(array.dtype, len(array.shape)) for array in arrays}),
     }
     templates = _templates()
@@ -76,7 +80,13 @@ def generate_sources(
     files = {file: text.encode() for file, text in texts.items()}
     files |= {f"literal{number}.bin": content for content, number in literals.items()}
     files |= {f"kernel{number}.o": binary.code for number, binary in enumerate(objects)}
+    files |= {f"cubin{number}.bin": code for number, code in enumerate(gpu.cubins if gpu else ())}
     return Sources(texts["library.h"], files, tuple(function.prefix for function in functions))
+
+
+def name_suffix(target: Target) -> str:
+    """Ends the names of files and entries, so that one program can link a CPU and a GPU build."""
+    return "_cuda" if target.kind == "cuda" else ""
 
 
 def _stems(names: Sequence[str]) -> list[str]:

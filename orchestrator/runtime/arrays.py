@@ -17,6 +17,7 @@ Array = NDArray[Any]
 
 DENSE = 0x101  # NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_ALIGNED, in `array.flags.num`
 
+_GPU_MEMORY = (2, 13)  # DLPack's device types: CUDA, and CUDA managed
 _HEADER_BYTES = object.__basicsize__
 _word_at = ctypes.c_size_t.from_address
 
@@ -40,9 +41,7 @@ def as_array(value: object, parameter: Parameter) -> Array:
             "pass a NumPy array, or an object that supports DLPack"
         )
     if array.dtype != parameter.dtype:
-        raise InputError(
-            f"{parameter.label} has the dtype {array.dtype}: convert it to {parameter.dtype}"
-        )
+        raise parameter.wrong_dtype(array.dtype)
     return array
 
 
@@ -65,10 +64,7 @@ def stand_ins(written: Sequence[tuple[Parameter, Array]], read: Sequence[Array])
     for position, (parameter, array) in enumerate(written):
         for other, earlier in written[:position]:
             if np.shares_memory(array, earlier):
-                raise InputError(
-                    f"{parameter.label} and {other.label.rpartition(': ')[2]} are both written, "
-                    "and overlap: pass separate arrays"
-                )
+                raise parameter.overlaps(other)
         for other_array in read:
             if np.may_share_memory(array, other_array):
                 arrays.append(array.copy())
@@ -93,7 +89,18 @@ def _from_number(value: Any, parameter: Parameter) -> Array:
     raise InputError(f"{parameter.label} is {value!r}: pass a number that {dtype} can hold")
 
 
+def is_on_gpu(value: Any) -> bool:
+    if hasattr(value, "is_cuda"):  # PyTorch has devices for which DLPack has no name
+        return bool(value.is_cuda)
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _GPU_MEMORY
+
+
 def _from_dlpack(tensor: Any, parameter: Parameter) -> Array:
+    if is_on_gpu(tensor):
+        raise InputError(
+            f"{parameter.label} is on a GPU, but must be on the CPU: move it, or load a GPU build "
+            "with target='cuda'"
+        )
     if getattr(tensor, "requires_grad", False):
         tensor = tensor.detach()
     try:

@@ -5,6 +5,7 @@ import math
 import operator
 import sys
 import weakref
+from collections.abc import Callable
 from ctypes import c_char_p, c_int64, c_void_p
 from typing import Any
 
@@ -14,7 +15,7 @@ from tilewright.compiler.errors import InputError
 from tilewright.orchestrator.runtime.arrays import Array, address
 from tilewright.orchestrator.runtime.signature import Extents, Signature
 
-_OUT_OF_MEMORY = 1
+_OUT_OF_MEMORY, _NO_DRIVER = 1, 5  # and the errors of the CUDA driver are negative
 _ALIGNMENT = 64
 # In `y = f(x)`, the last result is still in use while the next one is computed.
 _BLOCKS_PER_RESULT = 2
@@ -23,7 +24,9 @@ _BLOCKS_PER_RESULT = 2
 class Entries:
     """ctypes releases the GIL around each of these. They have no `argtypes`, which cost time."""
 
-    def __init__(self, code: ctypes.CDLL, prefix: str) -> None:
+    def __init__(self, code: ctypes.CDLL, prefix: str, *, on_gpu: bool = False) -> None:
+        if on_gpu:
+            self.wait = code[f"{prefix}_wait"]
         self.create = code[f"{prefix}_create"]
         self.clone = code[f"{prefix}_clone"]
         self.destroy = code[f"{prefix}_destroy"]
@@ -35,6 +38,8 @@ class Entries:
 
     def error(self, function: str, status: int) -> Exception:
         message = f"{function}: {self._message(status).decode(errors='replace')}"
+        if status < 0 or status == _NO_DRIVER:
+            return RuntimeError(message)
         return MemoryError(message) if status == _OUT_OF_MEMORY else InputError(message)
 
 
@@ -86,23 +91,23 @@ class Context:
 
 
 class ContextPool:
-    """One context for each concurrent call. All share the prepared weights of `origin`, if any."""
+    """One context for each concurrent call. `create` takes a new one's limits."""
 
-    def __init__(self, signature: Signature, entries: Entries, origin: Context | None) -> None:
-        self._signature, self._entries, self._origin = signature, entries, origin
-        self._idle = [origin] if origin else []
+    def __init__(self, create: Callable[[Extents], Context], first: Context | None = None) -> None:
+        self._create = create
+        self._idle = [first] if first else []
         self.give_back = self._idle.append
 
     def take(self, sizes: Extents) -> Context:
         try:
             context = self._idle.pop()
         except IndexError:
-            return Context(self._signature, self._entries, sizes, self._origin)
+            return self._create(sizes)
         if not sizes or all(map(operator.le, sizes, context.limits)):
             return context
         limits = _grow(context.limits, sizes)
         del context  # so that its memory is free before more is taken
-        return Context(self._signature, self._entries, limits, self._origin)
+        return self._create(limits)
 
 
 def _grow(limits: Extents, sizes: Extents) -> Extents:

@@ -1,37 +1,22 @@
 """A function of a loaded library, as a Python callable."""
 
 import struct
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from tilewright.orchestrator.runtime.arrays import (
-    DENSE,
-    Array,
-    address,
-    as_array,
-    dense,
-    stand_ins,
-    writable,
-)
-from tilewright.orchestrator.runtime.contexts import Context, ContextPool, Entries
-from tilewright.orchestrator.runtime.signature import (
-    Extents,
-    Layout,
-    Parameter,
-    Signature,
-)
+from tilewright.orchestrator.runtime.contexts import Entries
+from tilewright.orchestrator.runtime.signature import Extents, Layout, Parameter, Signature
 
 _REMEMBERED_LAYOUTS = 1024
 
 
-class Function:
+class Function(ABC):
     """Call it with its arguments, and `out=` if you like. Calls from several threads are safe."""
 
     def __init__(
-        self, signature: Signature, entries: Entries, bound: Mapping[Parameter, Array] | None = None
+        self, signature: Signature, entries: Entries, bound: Mapping[Parameter, Any] | None = None
     ) -> None:
         self._signature, self._entries = signature, entries
         self._bound = bound = bound or {}  # also keeps alive the arrays that C points to
@@ -51,6 +36,9 @@ class Function:
     def __repr__(self) -> str:
         return f"<tilewright function {self._signature.name}>"
 
+    @abstractmethod
+    def __call__(self, *values: Any, out: Any = None) -> Any: ...
+
     def bind(self, *constants: object) -> "Function":
         """Prepare the constant arguments once, and return a function of the others.
 
@@ -62,121 +50,33 @@ class Function:
                 f"{self._signature.name}.bind takes the {len(parameters)} constant arguments "
                 f"{self._constant}, but got {len(constants)}: --constant-args chooses them"
             )
-        if not parameters:
-            return self
-        bound = {
-            parameter: dense(as_array(value, parameter))
-            for parameter, value in zip(parameters, constants, strict=True)
-        }
-        self._signature.sizes({parameter: each.shape for parameter, each in bound.items()})
-        function = Function(self._signature, self._entries, bound)
-        self._prepare(function._origin, list(map(address, bound.values())))
-        return function
+        return self._bind(parameters, constants) if parameters else self
 
-    def __call__(self, *values: Any, out: Any = None) -> Any:
-        # Microseconds count here, so the common case makes few Python calls.
-        if len(values) != len(self._parameters):
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for the GPU, and raise if a replayed graph failed one of this function's checks."""
+
+    @abstractmethod
+    def _bind(self, parameters: Sequence[Parameter], values: Sequence[object]) -> "Function": ...
+
+    def _wrong_count(self, given: int) -> TypeError:
+        name, wanted = self._signature.name, len(self._parameters)
+        return TypeError(f"{name} takes {wanted} arguments, but got {given}")
+
+    def _outs(self, out: Any) -> list[Any]:
+        outs, results = (
+            list(out) if isinstance(out, tuple | list) else [out],
+            self._signature.results,
+        )
+        if len(outs) != len(results):
             raise TypeError(
-                f"{self._signature.name} takes {len(self._parameters)} arguments, "
-                f"but got {len(values)}"
+                f"{self._signature.name} has {len(results)} results, but out= has {len(outs)}"
             )
-        arrays, shapes = [], []
-        for value, parameter in zip(values, self._parameters):  # noqa: B905
-            if parameter.is_written:
-                value = writable(value, parameter)
-            elif (
-                type(value) is not np.ndarray
-                or value.dtype is not parameter.dtype
-                or value.flags.num & DENSE != DENSE
-            ):
-                value = dense(as_array(value, parameter))
-            arrays.append(value)
-            shapes.append(value.shape)
-        layout = self._layout(*shapes)
-        copies: Sequence[tuple[Array, Array]] = ()
-        if type(out) is np.ndarray and self._can_write_directly(out, arrays, layout):
-            arrays.append(out)
-        elif self._written or out is not None:
-            copies = self._stage(arrays, out, layout)
-        addresses = list(map(address, arrays))
+        return outs
 
-        pool, results = self._pool, []
-        context = pool.take(layout.sizes)
-        try:
-            if self._constant:
-                constants = [addresses[position] for position in self._constant]
-                self._prepare(context, constants)
-                addresses[: len(values)] = [addresses[position] for position in self._varying]
-            if out is None:
-                for position, (shape, dtype, size) in enumerate(layout.results):
-                    result, start = context.new_result(position, shape, dtype, size)
-                    results.append(result)
-                    addresses.append(start)
-            status = self._entries.run(context.handle, self._pack(*addresses), layout.packed_sizes)
-        finally:
-            pool.give_back(context)
-        if status:
-            raise self._entries.error(self._signature.name, status)
-
-        for original, copy in copies:
-            original[...] = copy
-        if out is not None:
-            results = _as_sequence(out)
-        return results[0] if len(results) == 1 else tuple(results) or None
-
-    @cached_property
-    def _origin(self) -> Context:
-        return Context(self._signature, self._entries, (0,) * self._signature.symbols, None)
-
-    @cached_property
-    def _pool(self) -> ContextPool:
-        # Calls that bring their own constants have no weights to share.
-        return ContextPool(self._signature, self._entries, None if self._constant else self._origin)
-
-    def _prepare(self, context: Context, constants: Sequence[int]) -> None:
-        pointers = struct.pack(f"{len(constants)}P", *constants)
-        if status := self._entries.bind(context.handle, pointers):
-            raise self._entries.error(self._signature.name, status)
-
-    def _can_write_directly(self, out: Array, arrays: list[Array], layout: Layout) -> bool:
-        """A quick test for the usual `out=`. `_stage` deals with, or explains, all the rest."""
-        if self._written or layout.results != ((out.shape, out.dtype, out.nbytes),):
-            return False
-        for array in (*arrays, *self._bound.values()):
-            if np.may_share_memory(out, array):
-                return False
-        return out.flags.carray
-
-    def _stage(self, arrays: list[Array], out: Any, layout: Layout) -> list[tuple[Array, Array]]:
-        """Append `out` to `arrays`, and swap in a copy of each that C cannot write directly.
-
-        Returns those originals, each with its copy.
-        """
-        read = [array for at, array in enumerate(arrays) if at not in self._written]
-        read += self._bound.values()
-        positions = [*self._written]
-        written = [(self._parameters[position], arrays[position]) for position in positions]
-        if out is not None:
-            outs, results = _as_sequence(out), self._signature.results
-            if len(outs) != len(results):
-                raise TypeError(
-                    f"{self._signature.name} has {len(results)} results, but out= has {len(outs)}"
-                )
-            for position, result in enumerate(results):
-                array, shape = writable(outs[position], result), layout.results[position][0]
-                if array.shape != shape:
-                    reasons = [f"that is {list(shape)}"] if layout.sizes else []
-                    raise result.wrong_shape(array.shape, reasons)
-                positions.append(len(arrays))
-                arrays.append(array)
-                written.append((result, array))
-        copies = []
-        for position, array in zip(positions, stand_ins(written, read), strict=True):
-            if array is not arrays[position]:
-                copies.append((arrays[position], array))
-                arrays[position] = array
-        return copies
-
-
-def _as_sequence(out: Any) -> list[Any]:
-    return list(out) if isinstance(out, tuple | list) else [out]
+    def _require_shape(self, position: int, actual: Extents, layout: Layout) -> None:
+        """Hold an array of `out=` to the shape of its result."""
+        shape = layout.results[position][0]
+        if actual != shape:
+            reasons = [f"that is {list(shape)}"] if layout.sizes else []
+            raise self._signature.results[position].wrong_shape(actual, reasons)

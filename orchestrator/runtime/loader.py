@@ -3,13 +3,18 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tilewright.compiler.cuda.targets import Gpu, local_gpus
 from tilewright.compiler.errors import InputError
 from tilewright.orchestrator.runtime.contexts import Entries
+from tilewright.orchestrator.runtime.cpu import CpuFunction
+from tilewright.orchestrator.runtime.driver import Driver
 from tilewright.orchestrator.runtime.function import Function
+from tilewright.orchestrator.runtime.gpu import GpuFunction
 from tilewright.orchestrator.runtime.manifest import read_manifest
 from tilewright.orchestrator.runtime.signature import Signature
 
@@ -24,11 +29,11 @@ class Library:
 
     def __init__(self, folder: Path, build: _Build) -> None:
         self.__path = folder / build["library"]
-        code = _open_shared_library(self.__path)
-        self.__functions = {
-            entry["name"]: Function(Signature.from_json(entry), Entries(code, entry["c_prefix"]))
-            for entry in build["functions"]
-        }
+        entries = open_entries(folder, build)
+        kind: Callable[[Signature, Entries], Function] = CpuFunction
+        if _is_for_gpu(build):
+            kind = partial(GpuFunction, driver=Driver())
+        self.__functions = {name: kind(*parts) for name, parts in entries.items()}
         vars(self).update(self.__functions)
 
     def __getitem__(self, name: str) -> Function:
@@ -49,12 +54,25 @@ class Library:
         return f"{self.__path} has no function {name!r}: it has {', '.join(map(repr, self))}"
 
 
+def open_entries(folder: Path, build: _Build) -> dict[str, tuple[Signature, Entries]]:
+    """Each function of a build, by name."""
+    code = _open_shared_library(folder / build["library"])
+    return {
+        each["name"]: (
+            Signature.from_json(each),
+            Entries(code, each["c_prefix"], on_gpu=_is_for_gpu(build)),
+        )
+        for each in build["functions"]
+    }
+
+
 def load(
     path: str | os.PathLike[str], *, target: str | None = None, threads: int | None = None
 ) -> Library:
     """Load the best build in the folder `path` that this machine can run.
 
-    `target` (`cpu`, or `cpu:<name>`) and `threads` narrow the choice.
+    A CPU build comes first. `target` (`cpu`, `cuda`, `cpu:<name>`, `cuda:sm_90`) and
+    `threads` narrow the choice.
     """
     folder = Path(path).absolute()
     while True:
@@ -72,7 +90,7 @@ def _choose(
         build
         for build in builds
         if target in (None, build["target"]["kind"], _target_name(build))
-        and threads in (None, build["target"]["threads"])
+        and (threads in (None, build["target"]["threads"]) or (target and _is_for_gpu(build)))
     ]
     if not wanted:
         raise InputError(
@@ -80,31 +98,46 @@ def _choose(
             f"the library holds {'; '.join(map(_describe, builds))}",
             str(folder),
         )
-    flags = _cpu_flags()
-    runnable = [build for build in wanted if not _missing(build, flags)]
-    if not runnable:
-        needs = (f"{_describe(build)} needs {_missing(build, flags)}" for build in wanted)
-        raise InputError(
-            f"this machine can run no build ({'; '.join(needs)}): "
-            "build the library here, or with a --target for this CPU",
-            str(folder),
-        )
-    return max(runnable, key=_merit)
+    # Asking for a GPU starts its driver, which a program that runs on the CPU must be spared.
+    for on_gpu in False, True:
+        if runnable := [x for x in wanted if _is_for_gpu(x) == on_gpu and not _missing(x)]:
+            return max(runnable, key=_merit)
+    needs = (f"{_describe(build)} needs {_missing(build)}" for build in wanted)
+    raise InputError(
+        f"this machine can run no build ({'; '.join(needs)}): "
+        "build the library here, or with a --target for this machine",
+        str(folder),
+    )
 
 
 def _merit(build: _Build) -> tuple[int, ...]:
     """More threads than cores cost more than anything that a wider vector gains."""
     target = build["target"]
+    if _is_for_gpu(build):
+        return (-gpu_for(build).index,)
     excess_threads = max(0, target["threads"] - len(os.sched_getaffinity(0)))
     lanes = target["threads"] * target["vector_bytes"]
-    return target["kind"] == "cpu", -excess_threads, lanes, len(build["required_features"])
+    return -excess_threads, lanes, len(build["required_features"])
 
 
-def _missing(build: _Build, flags: set[str]) -> str:
-    architecture = build["target"]["triple"].partition("-")[0]
+def _missing(build: _Build) -> str:
+    architecture = build.get("host") or build["target"]["triple"].partition("-")[0]
     if architecture != platform.machine():
         return f"an {architecture} CPU"
-    return ", ".join(sorted(set(build["required_features"]) - flags))
+    if _is_for_gpu(build) and all(
+        gpu.architecture != build["target"]["cpu"] for gpu in local_gpus()
+    ):
+        return f"an {build['target']['cpu']} GPU and NVIDIA's driver"
+    return ", ".join(sorted(set(build["required_features"]) - _cpu_flags()))
+
+
+def gpu_for(build: _Build) -> Gpu:
+    """The first GPU that can run a build, of which there must be one."""
+    return next(gpu for gpu in local_gpus() if gpu.architecture == build["target"]["cpu"])
+
+
+def _is_for_gpu(build: _Build) -> bool:
+    return bool(build["target"]["kind"] == "cuda")
 
 
 def _cpu_flags() -> set[str]:
@@ -118,6 +151,8 @@ def _target_name(build: _Build) -> str:
 
 
 def _describe(build: _Build) -> str:
+    if _is_for_gpu(build):
+        return _target_name(build)
     return f"{_target_name(build)} with threads={build['target']['threads']}"
 
 

@@ -24,15 +24,26 @@ class Parameter:
     shape: Shape
     is_written: bool
     is_constant: bool
+    is_scalar: bool
 
     @staticmethod
     def from_json(label: str, data: Mapping[str, Any]) -> "Parameter":
         shape = tuple(map(Index.parse, data["shape"]))
-        flags = data.get("written", False), data.get("constant", False)
+        # Results have none of these keys.
+        flags = data.get("written", True), data.get("constant", False), data.get("scalar", False)
         return Parameter(label, numpy_dtype(data["dtype"]), shape, *flags)
 
     def extents(self, sizes: Sequence[int]) -> Extents:
         return tuple(extent.evaluate(sizes) for extent in self.shape)
+
+    def wrong_dtype(self, actual: object) -> InputError:
+        return InputError(f"{self.label} has the dtype {actual}: convert it to {self.dtype}")
+
+    def overlaps(self, other: "Parameter") -> InputError:
+        return InputError(
+            f"{self.label} and {other.label.rpartition(': ')[2]} are both written, "
+            "and overlap: pass separate arrays"
+        )
 
     def wrong_shape(self, actual: Extents, reasons: Sequence[str] = ()) -> InputError:
         wanted = f"[{', '.join(map(str, self.shape))}]"
@@ -56,6 +67,7 @@ class Signature:
     results: tuple[Parameter, ...]
     symbols: int
     requirements: tuple[tuple[Index, str], ...]
+    can_fail: bool  # whether a kernel has a check
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "Signature":
@@ -71,6 +83,7 @@ class Signature:
             parameters("out= for result", data["results"]),
             len(data["symbols"]),
             tuple((Index.parse(each["value"]), each["message"]) for each in data["requirements"]),
+            data.get("can_fail", True),
         )
 
     def sizes(self, shapes: Mapping[Parameter, Extents]) -> Extents:

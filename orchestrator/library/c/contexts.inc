@@ -1,12 +1,7 @@
-/* Contexts and prepared weights: the part of a library that is the same for every function. */
+/* Contexts and prepared weights: the part of a library that is the same for every function.
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-
-enum { ALIGNMENT = 64, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+   cpu.inc or cuda.inc supplies the device's memory, and the `queue` that takes a context's work.
+   Both may be used only between `enter` and `leave`. */
 
 typedef struct {
   int rank, element_bytes;
@@ -24,6 +19,7 @@ typedef struct {
 } prepared;
 
 typedef struct context {
+  queue queue;
   prepared *weights;
   char *workspace, *scratch;
   struct context *next_idle;
@@ -34,7 +30,7 @@ typedef struct {
   double workspace, scratch;
 } needs;
 
-typedef int32_t steps(void *const *buffers, void *const *constants, const int64_t *s,
+typedef int32_t steps(queue *q, void *const *buffers, void *const *constants, const int64_t *s,
                       char *weights, char *workspace, char *scratch);
 
 /* What is generated for each function. Every `s` holds s0, s1, ... */
@@ -49,45 +45,11 @@ typedef struct {
   needs (*bind_needs)(const int64_t *s), (*run_needs)(const int64_t *s);
   int32_t (*check)(const int64_t *s);
   steps *bind, *run;
+  resources resources;
   /* The contexts behind the _mlir_ciface_ wrapper. */
   pthread_mutex_t lock;
   context *origin, *idle;
 } function;
-
-static inline int64_t floor_div(int64_t a, int64_t b) { return b <= 0 ? 0 : a / b - (a % b < 0); }
-
-static inline int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, b) * b; }
-
-static inline double larger(double a, double b) { return a > b ? a : b; }
-
-/* The row of `tuned` at the least distance from `sizes`; on a tie, the first. Not by ratio: what
-   suits one row suits seven, as both wait for memory, and what suits 32 does not. */
-static inline int nearest(const int64_t *sizes, int symbols, const int64_t *tuned, int rows) {
-  int best = 0;
-  int64_t least = 0;
-  for (int row = 0; row < rows; row++) {
-    int64_t distance = 0;
-    for (int i = 0; i < symbols; i++) distance += llabs(sizes[i] - tuned[row * symbols + i]);
-    if (row == 0 || distance < least) best = row, least = distance;
-  }
-  return best;
-}
-
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
-/* Aligned memory whose pages are already mapped, so that no call waits for a page fault. */
-static char *allocate(double bytes) {
-  if (bytes > 0x1p46) return NULL;
-  size_t alignment = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : ALIGNMENT;
-  size_t size = round_up(larger(bytes, 1), alignment);
-  char *memory = aligned_alloc(alignment, size);
-  if (!memory) return NULL;
-#ifdef MADV_HUGEPAGE
-  if (alignment == HUGE_PAGE) madvise(memory, size, MADV_HUGEPAGE); /* only a hint */
-#endif
-  for (size_t at = 0; at < size; at += PAGE) ((volatile char *)memory)[at] = 0;
-  return memory;
-}
 
 /* One allocation, which `*workspace` owns. */
 static bool allocate_areas(needs bytes, char **workspace, char **scratch) {
@@ -111,19 +73,43 @@ static prepared *new_weights(const function *f) {
 
 static void release_weights(prepared *weights) {
   if (weights && atomic_fetch_sub(&weights->users, 1) == 1) {
-    free(weights->memory);
+    release(weights->memory);
     free(weights);
   }
 }
 
-static void context_destroy(context *c) {
-  if (!c) return;
+static void dismantle(context *c) {
   release_weights(c->weights);
-  free(c->workspace);
+  release(c->workspace);
+  close_queue(&c->queue);
+}
+
+static void context_destroy(context *c) {
+  if (c && !enter(&c->queue, NULL)) {
+    dismantle(c);
+    leave(&c->queue);
+  }
   free(c);
 }
 
-static int32_t context_bind(const function *f, context *c, void *const *constants) {
+/* A GPU's bind returns before its work is done, and so cannot borrow memory for that time. */
+static needs held_needs(const function *f, const int64_t *limits) {
+  needs bytes = f->run_needs(limits);
+  if (IS_ASYNCHRONOUS) bytes.scratch = larger(bytes.scratch, f->bind_needs(f->typical_sizes).scratch);
+  return bytes;
+}
+
+/* `pointers` are those of the constant parameters, or of all the others. */
+static int32_t check_alignment(const function *f, void *const *pointers, bool are_constant) {
+  for (int i = 0; ARRAY_ALIGNMENT > 1 && i < f->parameter_count; i++) {
+    const parameter *p = &f->parameters[i];
+    if (p->is_constant == are_constant && (uintptr_t)*pointers++ % ARRAY_ALIGNMENT && !p->is_scalar)
+      return TW_MISALIGNED;
+  }
+  return TW_OK;
+}
+
+static int32_t prepare(const function *f, context *c, void *const *constants) {
   const int64_t *s = f->typical_sizes; /* constants are static, so any valid sizes will do */
   if (!c->weights || atomic_load(&c->weights->users) > 1) {
     release_weights(c->weights);
@@ -139,13 +125,22 @@ static int32_t context_bind(const function *f, context *c, void *const *constant
     n++;
   }
 
-  needs bytes = f->bind_needs(s), held = f->run_needs(c->limits);
+  needs bytes = f->bind_needs(s), held = held_needs(f, c->limits);
   bool fits = bytes.workspace <= held.workspace && bytes.scratch <= held.scratch;
   char *workspace = c->workspace, *scratch = c->scratch;
   if (!fits && !allocate_areas(bytes, &workspace, &scratch)) return TW_OUT_OF_MEMORY;
-  int32_t status = f->bind(NULL, weights->constants, s, weights->memory, workspace, scratch);
-  if (!fits) free(workspace);
+  int32_t status =
+      f->bind(&c->queue, NULL, weights->constants, s, weights->memory, workspace, scratch);
+  if (!fits) release(workspace);
   weights->is_ready = status == TW_OK;
+  return status;
+}
+
+static int32_t context_bind(const function *f, context *c, void *const *constants, void *stream) {
+  TRY(check_alignment(f, constants, true));
+  TRY(enter(&c->queue, stream));
+  int32_t status = prepare(f, c, constants);
+  leave(&c->queue);
   return status;
 }
 
@@ -158,15 +153,21 @@ static int32_t context_create(const function *f, context **created, const contex
   if (!c) return TW_OUT_OF_MEMORY;
   for (int i = 0; i < f->symbols; i++) c->limits[i] = limits[i];
 
-  int32_t status = TW_OK;
-  if (!allocate_areas(f->run_needs(limits), &c->workspace, &c->scratch))
+  int32_t status = open_queue(&c->queue, &f->resources, origin ? &origin->queue : NULL);
+  if (status) {
+    free(c);
+    return status;
+  }
+  if (!allocate_areas(held_needs(f, limits), &c->workspace, &c->scratch))
     status = TW_OUT_OF_MEMORY;
   else if (origin && (c->weights = origin->weights))
     atomic_fetch_add(&c->weights->users, 1);
-  else if (!f->constant_count)
-    status = context_bind(f, c, NULL);
+  else if (!f->constant_count && !(status = prepare(f, c, NULL)))
+    status = wait_for(&c->queue);
+  if (status) dismantle(c);
+  leave(&c->queue);
   if (status)
-    context_destroy(c);
+    free(c);
   else
     *created = c;
   return status;
@@ -178,15 +179,27 @@ static bool context_holds(const function *f, const context *c, const int64_t *s)
   return true;
 }
 
-static int32_t context_run(const function *f, context *c, void *const *buffers, const int64_t *s) {
+static int32_t context_run(const function *f, context *c, void *const *buffers, const int64_t *s,
+                           void *stream) {
   const prepared *weights = c->weights;
   if (!weights || !weights->is_ready) return TW_NOT_BOUND;
   for (int i = 0; i < f->symbols; i++)
     if (s[i] < 0) return TW_NEGATIVE_SIZE;
   if (!context_holds(f, c, s)) return TW_SIZE_EXCEEDS_CONTEXT;
-  int32_t status = f->check(s);
-  if (status) return status;
-  return f->run(buffers, weights->constants, s, weights->memory, c->workspace, c->scratch);
+  TRY(f->check(s));
+  TRY(check_alignment(f, buffers, false));
+  TRY(enter(&c->queue, stream));
+  int32_t status =
+      f->run(&c->queue, buffers, weights->constants, s, weights->memory, c->workspace, c->scratch);
+  leave(&c->queue);
+  return status;
+}
+
+static int32_t context_wait(context *c, void *stream) {
+  TRY(enter(&c->queue, stream));
+  int32_t status = wait_for(&c->queue);
+  leave(&c->queue);
+  return status;
 }
 
 static const char *common_message(int32_t status) {
@@ -196,6 +209,6 @@ static const char *common_message(int32_t status) {
     case TW_NEGATIVE_SIZE: return "a size is negative";
     case TW_SIZE_EXCEEDS_CONTEXT: return "a size exceeds the one that the context was created for";
     case TW_NOT_BOUND: return "the constant arguments are missing: call bind first";
-    default: return "unknown status";
+    default: return device_message(status);
   }
 }

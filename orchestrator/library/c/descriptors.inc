@@ -31,6 +31,7 @@ static bool needs_copy(const function *f, const view *views, int which) {
   const view *v = &views[which];
   if (!v->elements) return false;
   if (!v->is_dense) return true;
+  if (!f->parameters[which].is_scalar && (uintptr_t)v->data % ARRAY_ALIGNMENT) return true;
   for (int i = 0; f->parameters[which].is_written && i < f->parameter_count; i++)
     if (i != which && views[i].elements && v->low < views[i].high && views[i].low < v->high)
       return true;
@@ -43,7 +44,7 @@ static char *transfer(const view *v, const parameter *p, int depth, char *stride
   bool is_row = depth == p->rank - 1 && v->strides[depth] == 1;
   if (is_row || depth == p->rank) {
     size_t bytes = (is_row ? v->sizes[depth] : 1) * p->element_bytes;
-    memcpy(to_dense ? dense : strided, to_dense ? strided : dense, bytes);
+    copy_bytes(to_dense ? dense : strided, to_dense ? strided : dense, bytes);
     return dense + bytes;
   }
   int64_t step = v->strides[depth] * p->element_bytes;
@@ -57,8 +58,7 @@ static int32_t read_sizes(const function *f, const descriptor *const *descriptor
     s[i] = ((const int64_t *)(descriptors[f->symbol_sources[i][0]] + 1))[f->symbol_sources[i][1]];
     if (s[i] < 0) return TW_NEGATIVE_SIZE;
   }
-  int32_t status = f->check(s);
-  if (status) return status;
+  TRY(f->check(s));
   int64_t all[f->dimension_count + 1], *wanted = all;
   f->dimensions(s, all);
   for (int i = 0; i < f->parameter_count; wanted += f->parameters[i++].rank)
@@ -93,10 +93,10 @@ static int32_t run_on_spare_context(function *f, void *const *data, const int64_
     else
       buffers[i - n] = data[i];
   context *c;
-  int32_t status = take_context(f, s, &c);
-  if (status) return status;
-  if (f->constant_count) status = context_bind(f, c, constants);
-  if (!status) status = context_run(f, c, buffers, s);
+  TRY(take_context(f, s, &c));
+  int32_t status = f->constant_count ? context_bind(f, c, constants, NULL) : TW_OK;
+  if (!status) status = context_run(f, c, buffers, s, NULL);
+  if (!status) status = context_wait(c, NULL);
   pthread_mutex_lock(&f->lock);
   c->next_idle = f->idle;
   f->idle = c;
@@ -107,9 +107,10 @@ static int32_t run_on_spare_context(function *f, void *const *data, const int64_
 static int32_t run_described(function *f, const descriptor *const *descriptors) {
   int count = f->parameter_count;
   int64_t s[f->symbols + 1];
-  int32_t status = read_sizes(f, descriptors, s);
-  if (status) return status;
+  TRY(read_sizes(f, descriptors, s));
+  TRY(start_device());
 
+  int32_t status = TW_OK;
   view views[count + 1];
   void *data[count + 1];
   for (int i = 0; i < count; i++) {
@@ -129,7 +130,7 @@ static int32_t run_described(function *f, const descriptor *const *descriptors) 
     if (data[i] == views[i].data) continue;
     if (!status && f->parameters[i].is_written)
       transfer(&views[i], &f->parameters[i], 0, views[i].data, data[i], false);
-    free(data[i]);
+    release(data[i]);
   }
-  return status;
+  return status ? status : finish_copies();
 }
