@@ -17,10 +17,10 @@ from tilewright.compiler.llvm.emitter import (
 from tilewright.compiler.llvm.rules.attributes import integers
 from tilewright.compiler.llvm.values import I64, POINTER, Value, index, zero
 
-_WORD = 8
+WORD = 8
 
 
-def _words(type: Attribute) -> int:
+def words(type: Attribute) -> int:
     """The size of a descriptor or a part of one. All its fields are 64 bits, so none is padded."""
     leaves = leaf_types(type)
     if any(leaf not in (I64, POINTER) for leaf in leaves):
@@ -28,22 +28,32 @@ def _words(type: Attribute) -> int:
     return len(leaves)
 
 
-def _cast(emitter: Emitter, op: Operation) -> list[Lowered]:
-    leaves = emitter.leaves(op.operands)
-    wanted = [leaf for type in op.result_types for leaf in leaf_types(type)]
-    if [leaf.type for leaf in leaves] != wanted:
+def check_cast(op: Operation) -> None:
+    given = [leaf for type in op.operand_types for leaf in leaf_types(type)]
+    if given != [leaf for type in op.result_types for leaf in leaf_types(type)]:
         raise InputError(
             "this cast has no meaning here: cast only between index and i64, "
             "or between a memref and its descriptor"
         )
-    return assemble(op.result_types, leaves)
+
+
+def only_index(op: Operation) -> int:
+    positions = integers(op, "rawConstantIndices")
+    if len(positions) != 1:
+        raise InputError("llvm.getelementptr may take only one index")
+    return positions[0]
+
+
+def _cast(emitter: Emitter, op: Operation) -> list[Lowered]:
+    check_cast(op)
+    return assemble(op.result_types, emitter.leaves(op.operands))
 
 
 def _zero(_: Emitter, op: Operation) -> list[Lowered]:
     return assemble(op.result_types, map(zero, leaf_types(op.results[0].type)))
 
 
-def _first_leaf(op: Operation) -> int:
+def first_leaf(op: Operation) -> int:
     type, leaf = op.operands[0].type, 0
     for position in integers(op, "position"):
         members = members_of(type)
@@ -53,12 +63,12 @@ def _first_leaf(op: Operation) -> int:
 
 
 def _extract(emitter: Emitter, op: Operation) -> list[Lowered]:
-    return assemble(op.result_types, emitter.leaves(op.operands)[_first_leaf(op) :])
+    return assemble(op.result_types, emitter.leaves(op.operands)[first_leaf(op) :])
 
 
 def _insert(emitter: Emitter, op: Operation) -> list[Lowered]:
     leaves, inserted = emitter.leaves(op.operands[:1]), emitter.leaves(op.operands[1:])
-    first = _first_leaf(op)
+    first = first_leaf(op)
     leaves[first : first + len(inserted)] = inserted
     return assemble(op.result_types, leaves)
 
@@ -66,24 +76,22 @@ def _insert(emitter: Emitter, op: Operation) -> list[Lowered]:
 def _alloca(emitter: Emitter, op: Operation) -> Value:
     assert isinstance(op, llvm.AllocaOp)
     builder = emitter.builder
-    size = builder.multiply(builder.resize(emitter[op.size], "i64"), _WORD * _words(op.elem_type))
+    size = builder.multiply(builder.resize(emitter[op.size], "i64"), WORD * words(op.elem_type))
     # Never hoisted: each trip of a loop may hand its own descriptor to the next.
     builder.dynamic_allocations += 1
-    return builder.emit(POINTER, f"alloca i8, {size}, align {_WORD}")
+    return builder.emit(POINTER, f"alloca i8, {size}, align {WORD}")
 
 
 def _element_pointer(emitter: Emitter, op: Operation) -> Value:
     assert isinstance(op, llvm.GEPOp)
-    builder, positions = emitter.builder, integers(op, "rawConstantIndices")
-    if len(positions) != 1:
-        raise InputError("llvm.getelementptr may take only one index")
-    count = emitter[op.ssa_indices[0]] if op.ssa_indices else index(positions[0])
-    words = builder.multiply(builder.resize(count, "i64"), _words(op.elem_type))
-    return builder.advance(emitter[op.ptr], I64, words)
+    builder, position = emitter.builder, only_index(op)
+    count = emitter[op.ssa_indices[0]] if op.ssa_indices else index(position)
+    offset = builder.multiply(builder.resize(count, "i64"), words(op.elem_type))
+    return builder.advance(emitter[op.ptr], I64, offset)
 
 
 def _fields(emitter: Emitter, pointer: Value, type: Attribute) -> Iterator[Value]:
-    return (emitter.builder.advance(pointer, I64, index(word)) for word in range(_words(type)))
+    return (emitter.builder.advance(pointer, I64, index(word)) for word in range(words(type)))
 
 
 def _load(emitter: Emitter, op: Operation) -> list[Lowered]:

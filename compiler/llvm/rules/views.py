@@ -11,17 +11,22 @@ from tilewright.compiler.llvm.rules.memref import contiguous, memref_type, mixed
 from tilewright.compiler.llvm.values import Type, index
 
 
+def kept_axes(subview: Operation) -> list[int]:
+    """The result may lack some dimensions of size 1. Which of two such goes makes no difference."""
+    shape, kept = memref_type(subview.results[0].type).get_shape(), list[int]()
+    for axis, size in enumerate(integers(subview, "static_sizes")):
+        if len(kept) < len(shape) and (size != 1 or shape[len(kept)] == 1):
+            kept.append(axis)
+    return kept
+
+
 def _subview(emitter: Emitter, op: Operation) -> MemRef:
     builder, source = emitter.builder, emitter.memref(op.operands[0])
     operands = iter(emitter.all(op.operands[1:]))
     offsets, sizes, steps = (
         mixed(integers(op, f"static_{name}"), operands) for name in ("offsets", "sizes", "strides")
     )
-    # The result may lack some dimensions of size 1. Which of two such goes makes no difference.
-    shape, kept = memref_type(op.results[0].type).get_shape(), list[int]()
-    for axis, size in enumerate(integers(op, "static_sizes")):
-        if len(kept) < len(shape) and (size != 1 or shape[len(kept)] == 1):
-            kept.append(axis)
+    kept = kept_axes(op)
     return replace(
         source,
         offset=position(builder, source, offsets),
@@ -46,15 +51,15 @@ def _view(emitter: Emitter, op: Operation) -> MemRef:
     return replace(view, allocated=source.allocated)
 
 
-def _groups(op: Operation) -> list[list[int]]:
-    groups = attribute(op, "reassociation", ArrayAttr)
-    return [[axis.value.data for axis in group] for group in groups]
+def groups(op: Operation) -> list[list[int]]:
+    reassociation = attribute(op, "reassociation", ArrayAttr)
+    return [[axis.value.data for axis in group] for group in reassociation]
 
 
 def _collapse(emitter: Emitter, op: Operation) -> MemRef:
     builder, source = emitter.builder, emitter.memref(op.operands[0])
     sizes, strides = [], []
-    for group in _groups(op):
+    for group in groups(op):
         sizes.append(builder.product(source.sizes[axis] for axis in group))
         # The innermost stride that is ever used: that of a dimension of size 1 may be anything.
         stride = source.strides[group[0]]
@@ -72,7 +77,7 @@ def _expand(emitter: Emitter, op: Operation) -> MemRef:
     builder, source = emitter.builder, emitter.memref(op.operands[0])
     sizes = mixed(integers(op, "static_output_shape"), emitter.all(op.operands[1:]))
     strides = [index(1)] * len(sizes)
-    for group, stride in zip(_groups(op), source.strides, strict=True):
+    for group, stride in zip(groups(op), source.strides, strict=True):
         for axis in reversed(group):
             strides[axis], stride = stride, builder.multiply(stride, sizes[axis])
     return replace(source, sizes=tuple(sizes), strides=tuple(strides)).refined(op.results[0].type)

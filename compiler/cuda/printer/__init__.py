@@ -1,0 +1,6 @@
+"""Loops and vectors to CUDA C."""
+
+from tilewright.compiler.cuda.printer.as_written import mark_as_written
+from tilewright.compiler.cuda.printer.program import CudaProgram, prelude, print_cuda
+
+__all__ = ["CudaProgram", "mark_as_written", "prelude", "print_cuda"]
