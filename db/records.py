@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 from tilewright.compiler.records import Variant, content_id
 
@@ -147,6 +148,19 @@ class Best:
     @property
     def roofline_fraction(self) -> float | None:
         return self.roofline_seconds and self.roofline_seconds / self.seconds
+
+    def evidence(self) -> dict[str, Any]:
+        """What reports and manifests say of a winner."""
+        low, high = self.interval
+        return {
+            "seconds": self.seconds,
+            "seconds_low": low,
+            "seconds_high": high,
+            "default_seconds": self.default_seconds,
+            "speedup": self.default_seconds and self.default_seconds / self.seconds,
+            "roofline_fraction": self.roofline_fraction,
+            "confirmed": self.confirmed,
+        }
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:

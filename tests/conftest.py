@@ -26,8 +26,11 @@ def postgres():
 def database_url(request, tmp_path):
     """Where a new database can be made, on each engine."""
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'results.db'}"
-    return request.getfixturevalue("postgres").create_database()
+        yield f"sqlite:///{tmp_path / 'results.db'}"
+        return
+    server = request.getfixturevalue("postgres")
+    yield (url := server.create_database())
+    server.drop_database(url)
 
 
 @pytest.fixture

@@ -92,10 +92,8 @@ def measured_choice(best: Best) -> Choice:
     evidence = {
         "source": "measured",
         "device": best.device.name,
-        "seconds": best.seconds,
-        "default_seconds": best.default_seconds,
+        **best.evidence(),
         "trials": best.trial_count,
-        "confirmed": best.confirmed,
         "samples": list(best.samples),
     }
     return Choice(best.variant, checked=True, evidence=evidence)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ _DEFAULT_SECONDS = 120.0
 class Campaign:
     name: str
     programs: tuple[Program, ...]
-    database: str
+    database: str = field(repr=False)  # it may hold a password
     output: Path
     targets: tuple[str, ...]
     threads: tuple[int | None, ...]  # each gives a build for each CPU target; None is all cores

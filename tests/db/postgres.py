@@ -91,9 +91,15 @@ class Server:
     def create_database(self):
         """The URL of a new, empty database."""
         name = f"results{next(self._numbers)}"
-        with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
+        self._execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
 
 
 def _free_port(host):

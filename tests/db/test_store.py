@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.db.examples import CRASH, DEVICE, KERNEL, TARGET, TASK, ok, start, variant
-from tilewright.db.records import Outcome, Status
+from tilewright.db.records import Outcome, Peaks, Status
 
 
 def record(store, run, times, task=TASK):
@@ -120,3 +120,51 @@ def test_results_need_their_kernel_and_finalists_their_trial(store):
         record(store, store.start_run("c", {}), {1: 1})
     with pytest.raises(ValueError, match="never trials"):
         final(store, start(store), {1: 1})
+
+
+def test_a_huge_log_keeps_both_its_ends(store):
+    outcome = Outcome(Status.CRASHED, log="first" + "\0x" * 10**7 + "last")
+    stored = store.record_trial(start(store), *TASK, variant(1), outcome)
+    assert store.trials(*TASK) == [stored]
+    log = stored.outcome.log
+    assert (log[:5], log[-4:], len(log) < 10**5, "left out" in log) == ("first", "last", True, True)
+
+
+def test_knobs_keep_their_order_and_names_may_hold_anything(store):
+    task = (replace(KERNEL, name="a\0\udc80"), TARGET, DEVICE)
+    store.record_trial(start(store, "é\0\udc80", task), *task, variant(1), ok(1))
+    assert store.trials(*TASK)[0].variant.id == variant(1).id
+
+
+def test_drift_is_taken_out_before_a_winner_is_chosen(store):
+    run = start(store)
+    record(store, run, {1: 4, 2: 3})
+    store.record_trial(run, *TASK, variant(3), Outcome(Status.OK, (3.9, 4, 4.2), slowdown=2))
+    best = store.best(*TASK)
+    assert (best.variant, best.seconds, best.interval) == (variant(3), 4, (3.9, 4.2))
+    assert best.default_seconds == 8
+
+
+def test_the_variants_of_a_retired_template_are_passed_over(store):
+    record(store, start(store), {1: 1, 2: 2})
+    assert store.best(*TASK, without=[variant(1).template]).variant == variant(2)
+
+
+def test_the_roofline_follows_the_highest_peaks_for_the_tasks_threads(store):
+    record(store, start(store), {1: 1})
+    store.record_peaks(DEVICE, 1, Peaks({"f32": 1e9}, ((1, 1e9),)))
+    assert store.best(*TASK).roofline_fraction is None
+    store.record_peaks(DEVICE, 2, Peaks({"f32": 4e9}, ((1, 1e9),)))
+    known = store.record_peaks(DEVICE, 2, Peaks({"f32": 3e9}, ((1, 2e9),)))
+    assert known == store.peaks(DEVICE, 2) == Peaks({"f32": 4e9}, ((1, 2e9),))
+    assert store.best(*TASK).roofline_fraction == 0.5
+
+    moves_only = (replace(KERNEL, text="copy", flops=0), TARGET, DEVICE)
+    start(store, task=moves_only)
+    assert store.roofline_seconds(*moves_only) == 4 * 8 * 4 / 2e9
+
+
+def test_a_kernel_in_cache_meets_the_bandwidth_of_its_own_size():
+    peaks = Peaks({"f32": 1, "i8": 4}, ((100, 90), (200, 30), (400, 31), (800, 10)))
+    assert [peaks.bandwidth_at(size) for size in (1, 199, 200, 799, 10**9)] == [90, 90, 31, 31, 10]
+    assert [peaks.flops_for(types) for types in (["f32", "i1"], ["f32", "i8"], [])] == [1, 4, 4]
