@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_int, c_uint, c_uint32, c_uint64, c_void_p
 
-from cupy.cuda.driver import CUDADriverError
+from cupy.cuda import driver
 
 from tilewright.compiler.records import TensorMap
 
@@ -67,6 +67,6 @@ def encode_tensor_map(
 
 def _call(name: str, *arguments: object) -> None:
     if status := ctypes.CDLL("libcuda.so.1")[name](*arguments):
-        error = CUDADriverError(status)
+        error = driver.CUDADriverError(status)
         error.add_note(f"in {name}")
         raise error
