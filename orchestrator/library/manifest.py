@@ -30,12 +30,22 @@ def write_manifest(
 def write_shape_info(folder: Path, build: Build) -> None:
     records: list[tuple[str, Mapping[str, Any]]] = []
     for kernel in build.launched_kernels():
-        if (kernel.name, kernel.shape_info) not in records:
-            records.append((kernel.name, kernel.shape_info))
+        if (record := (kernel.name, _shape_info(kernel, build))) not in records:
+            records.append(record)
     (folder / "kernel_meta").mkdir()
     stems = distinct(file_name(name) for name, _ in records)
     for stem, (_, shape_info) in zip(stems, records, strict=True):
         _write_json(folder / "kernel_meta" / f"{stem}_shape_info.json", dict(shape_info))
+
+
+def _shape_info(kernel: Kernel, build: Build) -> Mapping[str, Any]:
+    choice = build.choices[kernel.id]
+    if build.target.kind == "cpu" or choice.binary is None:
+        return kernel.shape_info
+    # Imported here because it brings xDSL, which a build from the cache may never need.
+    from tilewright.compiler.shape_info import gpu_shape_info
+
+    return gpu_shape_info(kernel, choice.variant, choice.binary)
 
 
 def describe_build(
