@@ -12,7 +12,13 @@ SUITES = {
     "blocks": "ten model blocks against eager PyTorch, untuned unless --time is given",
     "models": "build time, peak memory and agreement with PyTorch, for every workload",
     "throughput": "checked trials a second, and the memory of all processes together",
+    "compile-scaling": "variants compiled a second through Ray, on 1 worker and on 14",
+    "scale": "how busy the driver keeps 128 stand-in slots, and its memory over 50,000 trials",
     "dynamic": "one build for all sizes against builds for exactly one",
+    "tvm": "TVM MetaSchedule's 256 trials against our tuning in a tenth of their time",
+    "transfer": "new shapes after 20 trials, with the matmul suite as history, against 300",
+    "sampler": "the sampler's share of a campaign's time, with and without 100,000 rows of history",
+    "gpu": "one campaign on a GPU, in parts: workloads, matmul, rows, epilogue and tests",
     "call": "the cost of calling a tiny kernel from Python",
 }
 
@@ -21,7 +27,7 @@ def main():
     parser = argparse.ArgumentParser(
         "python -m tests.benchmarks",
         description=__doc__,
-        epilog="\n".join(f"{name:12}{about}" for name, about in SUITES.items()),
+        epilog="\n".join(f"{name:17}{about}" for name, about in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suite", choices=SUITES)
@@ -33,6 +39,7 @@ def main():
     parser.add_argument("--threads", type=int, help="for every contender; by default all cores")
     parser.add_argument("--no-constants", action="store_true", help="weights are plain arguments")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep and reuse what is built")
+    parser.add_argument("--peer-only", action="store_true", help="tvm: only tune TVM, to --keep it")
     options = parser.parse_intermixed_args()
 
     # These would hold OpenBLAS below its best, and it reads them when NumPy is first imported.
@@ -42,7 +49,7 @@ def main():
     from tilewright.compiler.llvm.targets import resolve_target
 
     options.threads = resolve_target("cpu", options.threads).threads
-    suite = importlib.import_module(f"tests.benchmarks.{options.suite}")
+    suite = importlib.import_module(f"tests.benchmarks.{options.suite.replace('-', '_')}")
     with tempfile.TemporaryDirectory(prefix="tilewright-bench-") as scratch:
         options.folder = (options.keep or Path(scratch)).absolute() / options.suite
         options.folder.mkdir(parents=True, exist_ok=True)
