@@ -40,6 +40,15 @@ def prelude() -> str:
     return "\n".join((folder / name).read_text() for name in ("types.cuh", "operations.cuh"))
 
 
+def function_name(symbol: str) -> str:
+    return f"tw_{identifier(symbol)}"
+
+
+def buffer_name(slot: int) -> str:
+    """The name of a buffer's pointer among `TW_PARAMETERS`."""
+    return f"b{slot}"
+
+
 def print_cuda(
     module: ModuleOp, parameters: Parameters, *, buffers: int, sizes: int, fuse_multiply_add: bool
 ) -> CudaProgram:
@@ -59,7 +68,7 @@ def print_cuda(
         for op in module.ops
         if isinstance(op, func.FuncOp) and (gpu.launch_mark(op) or gpu.is_device(op))
     ]
-    names = distinct(f"tw_{identifier(function.sym_name.data)}" for function in marked)
+    names = distinct(function_name(function.sym_name.data) for function in marked)
     texts, launches = [], []
     for name, function in zip(names, marked, strict=True):
         if mark := gpu.launch_mark(function):
@@ -77,7 +86,7 @@ def print_cuda(
 def _macros(buffers: int, sizes: int) -> str:
     parameters = {
         "status": "int*",
-        **{f"b{slot}": "void* __restrict__" for slot in range(buffers)},
+        **{buffer_name(slot): "void* __restrict__" for slot in range(buffers)},
         **{f"s{number}": "long long" for number in range(sizes)},
     }
     declared = ", ".join(f"{type} {name}" for name, type in parameters.items())
@@ -96,8 +105,6 @@ def _kernel(
         count = len(parameters)
         raise error_at(function, f"a kernel takes at most {count} arguments, and has no results")
     code = Code()
-    if shared:
-        code.arrays.append("extern __shared__ __align__(16) char dynamic_shared[];")
     # With these bounds, NVVM does most of the arithmetic on indices in 32 bits.
     code.line(f"__builtin_assume(blockIdx.x < {mark.blocks.constant or MAX_GRID_BLOCKS});")
     code.line(f"__builtin_assume(threadIdx.x < {mark.threads});")
@@ -154,6 +161,6 @@ def _argument(code: Code, argument: SSAValue, parameter: BufferParameter | Index
     assert isinstance(argument.type, MemRefType)
     element, name = c_type(argument.type.element_type), f"data{parameter.slot}"
     if argument.first_use:
-        code.line(f"{element}* const {name} = ({element}*)b{parameter.slot};")
+        code.line(f"{element}* const {name} = ({element}*){buffer_name(parameter.slot)};")
     sizes = [evaluate_index(size) for size in parameter.shape]
     return MemRef.contiguous(element, variable(POINTER, name), sizes).refined(argument.type)

@@ -54,7 +54,15 @@ TW_INLINE f32 exp2(f32 x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return 
 TW_INLINE f32 reciprocal(f32 x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 TW_INLINE f32 from_f16(u16 x) { f32 y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 TW_INLINE u16 to_f16(f32 x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
+TW_INLINE u32 fma_f16x2(u32 a, u32 b, u32 c) {
+  asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
 #if __CUDA_ARCH__ >= 800
+TW_INLINE u32 fma_bf16x2(u32 a, u32 b, u32 c) {
+  asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
 TW_INLINE f32 max_nan(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 TW_INLINE f32 min_nan(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 TW_INLINE u16 to_bf16(f32 x) { u16 y; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
@@ -80,6 +88,10 @@ TW_INLINE u16 to_bf16(f32 x) {
 }
 TW_INLINE u32 to_f16x2(f32 low, f32 high) { return to_f16(low) | u32(to_f16(high)) << 16; }
 TW_INLINE u32 to_bf16x2(f32 low, f32 high) { return to_bf16(low) | u32(to_bf16(high)) << 16; }
+TW_INLINE u32 fma_bf16x2(u32 a, u32 b, u32 c) {
+  const auto high = [](u32 pair) { return bitcast<f32>(pair & 0xffff0000); };
+  return to_bf16x2(fmaf(high(a << 16), high(b << 16), high(c << 16)), fmaf(high(a), high(b), high(c)));
+}
 }  // namespace ptx
 #endif
 
@@ -87,6 +99,10 @@ TW_INLINE u32 to_bf16x2(f32 low, f32 high) { return to_bf16(low) | u32(to_bf16(h
 
 TW_INLINE f32 widen(f16 x) { return ptx::from_f16(x.bits); }
 TW_INLINE f32 widen(bf16 x) { return bitcast<f32>(u32(x.bits) << 16); }
+template <int N> TW_INLINE f32 widen(const Vector<bf16, N>& x, int lane) {
+  const u32 pair = bitcast<Vector<u32, N / 2>>(x)[lane / 2];
+  return bitcast<f32>(lane % 2 ? pair & 0xffff0000 : pair << 16);
+}
 template <class T> TW_INLINE T negate(T x) { return {u16(x.bits ^ 0x8000)}; }
 
 template <class T> TW_INLINE T narrow(f32 x);
@@ -110,6 +126,28 @@ template <class T> TW_INLINE T narrow(f64 x) {
   const u32 truncated = bitcast<u32>(nearest) - (fabs(f64(nearest)) > fabs(x));
   return narrow<T>(bitcast<f32>(truncated | (nearest != x)));
 }
+
+// Arithmetic on two lanes at a time. Each is one fused multiply-add, so it rounds only once.
+
+template <class T> struct Pairs;
+template <> struct Pairs<f16> {
+  static constexpr u32 ones = 0x3c003c00;
+  static TW_INLINE u32 fma(u32 a, u32 b, u32 c) { return ptx::fma_f16x2(a, b, c); }
+};
+template <> struct Pairs<bf16> {
+  static constexpr u32 ones = 0x3f803f80;
+  static TW_INLINE u32 fma(u32 a, u32 b, u32 c) { return ptx::fma_bf16x2(a, b, c); }
+};
+
+#define TW_ON_PAIRS(name, ...)                                                             \
+  template <class T, int N> TW_INLINE Vector<T, N> name(Vector<T, N> x, Vector<T, N> y) { \
+    auto a = bitcast<Vector<u32, N / 2>>(x), b = bitcast<Vector<u32, N / 2>>(y);           \
+    TW_LANES(N / 2) a[l] = Pairs<T>::fma(__VA_ARGS__);                                     \
+    return bitcast<Vector<T, N>>(a);                                                       \
+  }
+TW_ON_PAIRS(addf, a[l], Pairs<T>::ones, b[l])
+TW_ON_PAIRS(subf, b[l], Pairs<T>::ones | 0x80008000, a[l])
+TW_ON_PAIRS(mulf, a[l], b[l], 0x80008000)  // adding -0 changes nothing, not even a zero's sign
 
 // Neighbouring elements, from an address that is a multiple of `Alignment`.
 
@@ -142,6 +180,11 @@ template <int N, int Alignment, class T> TW_INLINE Vector<T, N> load(const T* fr
 
 template <int Alignment, class T, int N> TW_INLINE void store(T* to, const Vector<T, N>& value) {
   write<sizeof(value), Alignment>((char*)to, (const char*)&value);
+}
+
+TW_INLINE u8* dynamic_shared() {
+  extern __shared__ __align__(16) u8 bytes[];
+  return bytes;
 }
 
 // Memory whose size is known only at run time comes from the device's heap.

@@ -45,9 +45,14 @@ class Type(NamedTuple):
         return self.element in ("f16", "bf16")
 
     @property
+    def is_paired(self) -> bool:
+        """Whether its lanes are 16-bit floats that fill 32-bit registers."""
+        return self.is_narrow_float and (self.lanes or 1) % 2 == 0
+
+    @property
     def bits(self) -> int:
         """The width of one element."""
-        return 64 if self.element in ("index", "ptr") else int(self.element.lstrip("bfi"))
+        return 64 if self.element in ("index", "ptr") else int(self.element.lstrip("bfiu"))
 
     @property
     def bytes(self) -> int:

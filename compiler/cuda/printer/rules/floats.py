@@ -13,6 +13,7 @@ from tilewright.compiler.cuda.printer.code import Code
 from tilewright.compiler.cuda.printer.printer import Printer, Rule
 from tilewright.compiler.cuda.printer.rules.integers import RELATIONS, resize, unsigned
 from tilewright.compiler.cuda.printer.values import (
+    LANE,
     Value,
     both,
     call,
@@ -58,6 +59,8 @@ def widen(value: Value) -> Value:
         return value
     if value.known is not None:
         return constant(value.type.of("f32"), value.known)
+    if value.type.element == "bf16" and value.variable and value.type.is_paired:
+        return call(value.type.of("f32"), "tw::widen", value.variable, LANE)
     return call(value.type.of("f32"), "tw::widen", value)
 
 
@@ -71,7 +74,7 @@ def convert(code: Code, value: Value, element: str) -> Value:
         return constant(type, value.known)
     if not type.is_narrow_float:
         return cast(value, element)
-    if value.type.element == "f32" and type.lanes and type.lanes % 2 == 0:
+    if value.type.element == "f32" and type.is_paired:
         return code.define(type, f"tw::narrow<{type.scalar}>({code.whole(value)})")
     return call(type, f"tw::narrow<{type.scalar}>", value)
 
@@ -94,13 +97,20 @@ def _plain(name: str, printer: Printer, *operands: Value) -> Value:
     return compute(name, *operands)
 
 
+def _arithmetic(name: str, printer: Printer, op: Operation) -> Lowered | list[Lowered] | None:
+    if not result_type(op).is_paired:
+        return _in_wide_type(partial(_plain, name))(printer, op)
+    left, right = map(printer.code.whole, printer.all(op.operands))
+    return printer.code.define(result_type(op), f"tw::{name}({left}, {right})")
+
+
 def _divide(printer: Printer, dividend: Value, divisor: Value) -> Value:
     """GELU divides by the root of 2, which would cost as much as its `erf`.
 
     A round divisor keeps its division, since a program may count on `6 / 3` being exact.
     """
     number = float(divisor.known or 0)
-    is_round = not math.isfinite(number) or abs(number) < 1e-30 or (number * 256).is_integer()
+    is_round = not math.isfinite(number) or abs(number) < 1e-30 or (number * 16).is_integer()
     if is_round or printer.symbols.is_strict:
         return compute("divf", dividend, divisor)
     return compute("mulf", dividend, constant(divisor.type, 1 / number))
@@ -198,7 +208,7 @@ def _is_normal(printer: Printer, op: Operation) -> Value:
     return both(is_large, _magnitude_is("<", printer, wide))
 
 
-_ARITH = ("addf", "subf", "mulf", "remf", "maximumf", "minimumf", "maxnumf", "minnumf")
+_ARITH = ("remf", "maximumf", "minimumf", "maxnumf", "minnumf")
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{f"arith.{name}": partial(_plain, name) for name in _ARITH},
     **{f"math.{name}": partial(_plain, name) for name in _LIBRARY if name not in _ARITH},
@@ -223,5 +233,6 @@ RULES: dict[str, Rule] = {
     "arith.uitofp": partial(_from_integer, signed=False),
     "math.isnormal": _is_normal,
     "math.sincos": _sine_and_cosine,
+    **{f"arith.{name}": partial(_arithmetic, name) for name in ("addf", "subf", "mulf")},
     **{name: _in_wide_type(function) for name, function in _FUNCTIONS.items()},
 }

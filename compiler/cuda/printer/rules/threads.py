@@ -32,7 +32,7 @@ def _shared(printer: Printer, op: Operation) -> MemRef:
     code, (element, sizes) = printer.code, layout(printer, op)
     name = code.fresh(op.results[0].name_hint or "shared")
     if op in printer.shared:
-        start = f"({element}*)(dynamic_shared + {printer.shared[op]})"
+        start = f"({element}*)(tw::dynamic_shared() + {printer.shared[op]})"
         code.arrays.append(f"{element}* const {name} = {start};")
     else:
         code.arrays.append(f"__shared__ {array(name, element, sizes)};")

@@ -51,15 +51,24 @@ def _read(code: Code, place: _Place, mask: Value, otherwise: Value, hint: str | 
     wide = f"tw::load<{type.lanes}, {place.alignment}>({place.address})"
     if place.alignment and mask.known == 1:
         return code.define(type, wide, hint)
-    result = code.declare(type, hint)
-    _access(
-        code,
-        place,
-        mask,
-        lambda: code.line(f"{result.variable} = {wide};"),
-        lambda on: code.assign(result, select(on, Value(type, place.lane), otherwise)),
-    )
-    return result
+    # The paths meet in whole registers. Were the wide one to take its lanes apart, it would wait
+    # for its load before the next one could start.
+    is_packed = bool(place.alignment) and type.scalar.bytes < 4 and type.bytes % 4 == 0
+    result = code.declare(Type("u32", type.bytes // 4) if is_packed else type, hint)
+
+    def assign(whole: str) -> None:
+        value = f"tw::bitcast<{result.type}>({whole})" if is_packed else whole
+        code.line(f"{result.variable} = {value};")
+
+    def by_lane(on: Value) -> None:
+        lanes = select(on, Value(type, place.lane), otherwise)
+        if is_packed:
+            assign(code.whole(lanes))
+        else:
+            code.assign(result, lanes)
+
+    _access(code, place, mask, lambda: assign(wide), by_lane)
+    return code.define(type, f"tw::bitcast<{type}>({result.variable})") if is_packed else result
 
 
 def _write(code: Code, place: _Place, mask: Value, value: Value) -> None:
@@ -70,7 +79,7 @@ def _write(code: Code, place: _Place, mask: Value, value: Value) -> None:
     def wide() -> None:
         code.line(f"tw::store<{place.alignment}>({place.address}, {code.whole(value)});")
 
-    if place.alignment and mask.known != 1:
+    if place.alignment:
         value = code.named(value)
     _access(code, place, mask, wide, by_lane)
 
