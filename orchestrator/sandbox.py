@@ -9,12 +9,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pkgutil import resolve_name
 from typing import Any
 
+import psutil
+
 _START_SECONDS = 120.0
 _GRACE_SECONDS = 2.0  # for the child's own alarm to ring first
+_SHARE_OF_A_FAIR_RUN = 0.5
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 _LOG_BYTES = 4000
 _PR_SET_PDEATHSIG = 1
 
@@ -24,11 +29,15 @@ class Crashed(Exception):
 
 
 class Killed(Crashed):
-    """The child got SIGKILL, which comes from outside and so may not happen twice."""
+    """The child got a signal that comes from outside, and so may not come twice."""
 
 
 class TimedOut(Exception):
     """A call ran past its limit, and the child was ended."""
+
+
+class Stalled(TimedOut):
+    """It hardly ran in that time: either it waits for ever, or something outside held it up."""
 
 
 class Sandbox:
@@ -59,12 +68,15 @@ class Sandbox:
         """Run a method that raises nothing: an exception in it counts as a crash."""
         self.start()
         assert self._child is not None
+        before = self._child.cpu_seconds()
         try:
             self._child.send((method, arguments, seconds))
             return self._child.receive(seconds + _GRACE_SECONDS)
         except TimedOut:
+            has_run = self._child.cpu_seconds() - before >= _SHARE_OF_A_FAIR_RUN * seconds
             self.stop()
-            raise TimedOut(f"it was still running after {seconds:.1f} s") from None
+            kind = TimedOut if has_run else Stalled
+            raise kind(f"it was still running after {seconds:.1f} s") from None
         except BaseException:
             self.stop()
             raise
@@ -78,7 +90,7 @@ class Sandbox:
 def retrying_if_killed(call: Callable[[], Any]) -> Any:
     try:
         return call()
-    except Killed:
+    except (Killed, Stalled):
         return call()
 
 
@@ -87,6 +99,7 @@ class _Child:
         self, factory: str, cores: Collection[int], environment: Mapping[str, str] | None
     ) -> None:
         self._connection, theirs = Pipe()
+        self._cpu_seconds = 0.0
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         arguments = [factory, theirs.fileno(), os.getpid(), *cores]
         with theirs:
@@ -113,6 +126,13 @@ class _Child:
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             raise self._cause_of_death() from error
 
+    def cpu_seconds(self) -> float:
+        """So far. After its death, the last reading stands."""
+        if self.process.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                self._cpu_seconds = sum(psutil.Process(self.process.pid).cpu_times()[:2])
+        return self._cpu_seconds
+
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
@@ -120,6 +140,7 @@ class _Child:
         self._log.close()
 
     def _cause_of_death(self) -> Exception:
+        self.cpu_seconds()  # while it can still be read
         try:
             status = self.process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
@@ -129,7 +150,7 @@ class _Child:
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
         output = self._log.read().decode(errors="replace")
-        kind = Killed if status == -signal.SIGKILL else Crashed
+        kind = Killed if -status in _FROM_OUTSIDE else Crashed
         return kind(f"the process died: {cause}\n{output}".strip())
 
 

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tilewright.compiler.records import Binary, Kernel, Target, Variant
 from tilewright.orchestrator.sandbox import Crashed, Sandbox, TimedOut, retrying_if_killed
 
 COMPILE_LIMIT = 60.0
+_REFERENCE_LIMIT = 1800.0
 _COMPILES_PER_PROCESS = 1000  # a fresh process then drops what the compiler remembers
 
 
@@ -19,8 +21,9 @@ class Compiled:
 
 
 class CompileWorker:
-    def __init__(self, cpus: Sequence[int]) -> None:
-        self._sandbox = Sandbox("tilewright.orchestrator.compiling:Compiler", cpus)
+    def __init__(self, cpus: Sequence[int], case_folder: Path) -> None:
+        self._sandbox = Sandbox("tilewright.orchestrator.workbench:Workbench", cpus)
+        self._case_folder = case_folder
         self._count = 0
 
     def start(self) -> None:
@@ -42,3 +45,14 @@ class CompileWorker:
         if isinstance(result, Binary):
             return Compiled(result, "", seconds)
         return Compiled(None, result, seconds)
+
+    def prepare(self, kernel: Kernel, seed: int) -> str | None:
+        """Evaluate the reference for this node's slots. Returns what went wrong, if anything."""
+        arguments = (kernel, seed, self._case_folder)
+        try:
+            problem: str | None = retrying_if_killed(
+                lambda: self._sandbox.call("prepare", *arguments, seconds=_REFERENCE_LIMIT)
+            )
+        except (Crashed, TimedOut) as error:
+            problem = str(error)
+        return problem and f"its reference did not finish: {problem}"

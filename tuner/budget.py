@@ -127,15 +127,6 @@ class Budget(Generic[Key]):
         return (self._standings[key].best_seconds or 0) * self._calls.get(key, 1)
 
 
-def next_kernel(
-    standings: Mapping[Key, Standing],
-    *,
-    trials: int | None = None,
-    calls: Mapping[Key, float] | None = None,
-) -> Key | None:
-    return Budget(standings, trials=trials, calls=calls).next()
-
-
 def _started(standing: Standing) -> int:
     return standing.trial_count + standing.in_flight
 

@@ -1,5 +1,7 @@
-"""Workers on Ray. Only the gateway, a process of its own, imports it."""
+"""Workers on Ray. Only the gateway and the nodes, processes of their own, import it."""
 
-from tilewright.orchestrator.cluster.embedded import Cluster, ClusterError, Worker
+from tilewright.orchestrator.cluster.client import Cluster
+from tilewright.orchestrator.cluster.dispatcher import Dispatcher, compile_on_cluster
+from tilewright.orchestrator.cluster.records import ClusterError, Pool
 
-__all__ = ["Cluster", "ClusterError", "Worker"]
+__all__ = ["Cluster", "ClusterError", "Dispatcher", "Pool", "compile_on_cluster"]

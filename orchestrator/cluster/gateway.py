@@ -1,70 +1,99 @@
 """The processes between the driver and Ray: a relay, and a keeper that clears up after both.
 
-They are two because Ray ends any process that is connected to it when its daemons die.
+Ray reads its settings from the environment, installs signal handlers, allows one connection to a
+process, and ends that process when its daemons die. So the calling program never imports it.
 """
 
-import contextlib
-import ctypes
 import os
 import select
 import shutil
+import subprocess
 import sys
-import threading
-from multiprocessing.connection import Connection
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
-import psutil
+from tilewright.orchestrator.cluster.environment import (
+    LOOPBACK,
+    locate,
+    private_folder,
+    ray_environment,
+    throwaway_credentials,
+    user_credentials,
+)
+from tilewright.orchestrator.cluster.keeper import adopt_orphans, end_descendants
 
-from tilewright.orchestrator.cluster.embedded import Reply
-from tilewright.orchestrator.measure.layout import Layout
+_STOP_SECONDS = 15
+_FAREWELL_SECONDS = 5  # for the relay to dismiss its agents from a cluster that lives on
 
-_PR_SET_CHILD_SUBREAPER = 36
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path
+    ip: str
+    head: str | None  # None starts a Ray of one node
+    agent: str  # "module:Class"
+
+
+class Gateway:
+    """The driver's end. The processes start in the background, and end if the driver does."""
+
+    def __init__(self, address: str | None, agent: str) -> None:
+        head, ip = locate(address) if address else (None, LOOPBACK)
+        credentials = user_credentials() if address else None
+        self._folder = private_folder()
+        credentials = credentials or throwaway_credentials(self._folder)
+        self.connection, theirs = Pipe()
+        program = f"from {__name__} import main; main({theirs.fileno()})"
+        with theirs, (self._folder / "gateway.log").open("wb") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", program],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                cwd=self._folder,
+                env=ray_environment(self._folder, ip, credentials),
+                start_new_session=True,  # Ctrl-C is for the driver alone
+            )
+        self.connection.send(Settings(self._folder, ip, head, agent))
+
+    def last_words(self) -> str:
+        log = self._folder / "gateway.log"
+        return log.read_text(errors="replace")[-2000:].strip() if log.exists() else ""
+
+    def close(self) -> None:
+        self.connection.close()
+        try:
+            self.process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def main(descriptor: int) -> None:
     driver = Connection(descriptor)
-    layout, folder, case_folder = driver.recv()
-    # Orphans become the keeper's children, so that none of Ray's processes can slip out of sight.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    os.sched_setaffinity(0, layout.spare)
+    settings: Settings = driver.recv()
+    adopt_orphans()
     relay_gone, relay_alive = os.pipe()
     if os.fork() == 0:
-        _relay(driver, layout, case_folder)
+        from tilewright.orchestrator.cluster.relay import run_relay
+
+        run_relay(driver, settings)
     else:
         os.close(relay_alive)
-        _keep(driver, relay_gone, folder)
+        _keep(driver, relay_gone, settings)
 
 
-def _relay(driver: Connection, layout: Layout, case_folder: Path) -> None:
-    from tilewright.orchestrator.cluster.actors import Actors, start_ray
-
-    sending = threading.Lock()
-
-    def send(reply: Reply) -> None:
-        with sending:
-            driver.send(reply)
-
-    start_ray(layout)
-    actors = Actors(layout, case_folder)
-    while True:
-        actors.call(driver.recv(), send)
-
-
-def _keep(driver: Connection, relay_gone: int, folder: Path) -> None:
+def _keep(driver: Connection, relay_gone: int, settings: Settings) -> None:
     watch = select.poll()
     watch.register(driver, select.POLLRDHUP)
     watch.register(relay_gone, select.POLLHUP)
     watch.poll()
-    # Ray holds nothing that we need, so there is no orderly shutdown to wait for.
-    while descendants := psutil.Process().children(recursive=True):
-        for process in descendants:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(descendants, timeout=0.2)
+    if settings.head is not None:
+        select.select([relay_gone], [], [], _FAREWELL_SECONDS)
+    end_descendants()
     # A driver that is still there reads the log first, and then removes the folder itself.
     if driver.fileno() in dict(watch.poll(0)):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
+        shutil.rmtree(settings.folder, ignore_errors=True)

@@ -1,43 +1,80 @@
-"""Which of this host's cores measure, and which compile."""
+"""Which of a host's cores measure, and which compile."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+Core = tuple[int, ...]  # the hardware threads of one physical core, by the kernel's numbers
+
 # One slot measures some twenty variants a second, which this many compilers can supply.
-_MOST_COMPILERS = 6
+COMPILERS_FOR_A_SLOT = 6
+_MOST_COMPILERS = 32  # on one host: more than one driver's search can keep busy
+
+
+@dataclass(frozen=True)
+class Slot:
+    cpus: tuple[int, ...]  # one processor for each thread of a measurement
+    held: frozenset[int]  # those and their siblings, which must stay idle meanwhile
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The processors, by the kernel's numbers, that each kind of work may use."""
+    """Work whose processors overlap takes turns. All other work runs at the same time."""
 
-    slots: tuple[tuple[int, ...], ...]  # one processor for each thread of a measurement
-    spare: tuple[int, ...]  # for compiling, searching and Ray itself
+    cpu_slots: Mapping[int, tuple[Slot, ...]]  # by the number of threads
+    gpu_slots: tuple[Slot, ...]  # the core that drives each GPU
+    spare: tuple[int, ...]  # for compiling, references, searching and Ray itself
 
     @property
     def compilers(self) -> int:
         return min(len(self.spare), _MOST_COMPILERS)
 
-    @property
-    def overlaps(self) -> bool:
-        """Whether compiling may go on during a measurement. If not, they take turns."""
-        return all(set(slot).isdisjoint(self.spare) for slot in self.slots)
 
+def plan_layout(
+    cores: Sequence[Core],
+    threads: Collection[int] = (),
+    gpus: int = 0,
+    *,
+    compiles: bool = True,
+    slots: int | None = None,
+) -> Layout:
+    """Give the last core to a GPU, the last whole cores to slots, and the others to compilers.
 
-def plan_layout(threads: int, cores: Sequence[Sequence[int]]) -> Layout:
-    """Give the last whole cores to one slot. Each of `cores` lists its hardware threads."""
-    measuring, rest = cores[-threads:], cores[:-threads]
-    by_rank = sorted((rank, cpu) for core in measuring for rank, cpu in enumerate(core))
-    slot = tuple(sorted(cpu for _, cpu in by_rank[:threads]))
+    Each count in `threads` that the host can run gets `slots` slots, if so many fit.
+    """
+    gpu_slots = tuple(_slot([cores[-1 - gpu % len(cores)]], 1) for gpu in range(gpus))
+    rest = cores[: max(0, len(cores) - gpus)] or cores
+    cpu_slots = {}
+    for count in threads:
+        if count <= sum(map(len, cores)):
+            usual = (
+                len(rest) // (count + COMPILERS_FOR_A_SLOT)
+                if compiles
+                else (len(rest) - 1) // count
+            )
+            cpu_slots[count] = _divide(rest if count <= len(rest) else cores, count, slots or usual)
+    held = {cpu for each in cpu_slots.values() for slot in each for cpu in slot.held}
+    spare = [core for core in rest if held.isdisjoint(core)]
     # Compiling is most of the work: one spare core does less of it than all of them in turns.
-    spare = rest if len(rest) > 1 else cores
-    return Layout((slot,), tuple(sorted(cpu for core in spare for cpu in core)))
+    if len(spare) < (2 if compiles else 1):
+        spare = list(rest)
+    return Layout(cpu_slots, gpu_slots, tuple(sorted(cpu for core in spare for cpu in core)))
 
 
-def usable_cores() -> list[tuple[int, ...]]:
+def _divide(cores: Sequence[Core], threads: int, wanted: int) -> tuple[Slot, ...]:
+    count = max(1, min(wanted, len(cores) // threads))
+    ends = (len(cores) - number * threads for number in range(count))
+    return tuple(_slot(cores[max(0, end - threads) : end], threads) for end in ends)
+
+
+def _slot(cores: Sequence[Core], threads: int) -> Slot:
+    by_rank = [cpu for _, cpu in sorted(pair for core in cores for pair in enumerate(core))]
+    return Slot(tuple(sorted(by_rank[:threads])), frozenset(by_rank))
+
+
+def usable_cores() -> list[Core]:
     """The processors that this process may use, grouped by the physical core that they share."""
     cores: dict[str, list[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
@@ -48,9 +85,9 @@ def usable_cores() -> list[tuple[int, ...]]:
 
 @contextmanager
 def confined_to(cpus: Collection[int]) -> Iterator[None]:
-    """Keep the calling thread on `cpus`."""
+    """Keep the calling thread on those of `cpus` that it may use, if there are any."""
     before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cpus)
+    os.sched_setaffinity(0, before.intersection(cpus) or before)
     try:
         yield
     finally:

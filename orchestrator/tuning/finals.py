@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tilewright.compiler.records import Variant
-from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.cluster import Dispatcher
+from tilewright.orchestrator.cluster.dispatcher import Call
 from tilewright.orchestrator.measure.race import FEWEST_ROUNDS, USUAL_ROUNDS
 from tilewright.orchestrator.tuning.clock import Clock, final_seconds
+from tilewright.orchestrator.tuning.search import pool_of
 from tilewright.orchestrator.tuning.task import Task
 from tilewright.orchestrator.workers import COMPILE_LIMIT, Compiled
 
@@ -15,47 +17,71 @@ _OVERRUN_SECONDS = 1.0  # a final that is nearly over is worth waiting for
 
 
 def run_finals(
-    cluster: Cluster, tasks: Sequence[Task], clock: Clock, seed: int, report: Callable[[], None]
+    dispatcher: Dispatcher,
+    tasks: Sequence[Task],
+    clock: Clock,
+    seed: int,
+    report: Callable[[], None],
 ) -> None:
-    """The costliest kernels go first. One that gets no final keeps its fastest trial."""
-    if not cluster.drain(clock.finals_end):
+    """The costliest kernels go first, on all slots. One with no final keeps its fastest trial."""
+    if not dispatcher.drain(clock.finals_end, report):
         return
     waiting = [task for task in tasks if task.needs_final]
-    waiting.sort(key=lambda task: task.launches * (task.standing.best_seconds or 0))
-    while waiting:
-        report()
-        wanted_by_all = sum(map(final_seconds, waiting))
-        task = waiting.pop()
-        wanted = final_seconds(task)
-        if wanted * FEWEST_ROUNDS / USUAL_ROUNDS > clock.finals_end - time.monotonic():
-            continue
-        if not _compile_finalists(cluster, task, clock):
-            return
-        variants = [variant for variant in task.finalists if variant.id in task.binaries]
-        if not variants:
-            continue
-        share = wanted * min(1, (clock.finals_end - time.monotonic()) / wanted_by_all)
-        binaries = [task.binaries[variant.id] for variant in variants]
-        arguments = (task.kernel, seed, binaries, share * (len(variants) > 1), task.time_limit())
-        then = partial(task.record_final, variants)
-        cluster.submit(cluster.slots[0], "compare", *arguments, task.yardstick, then=then)
-        if not cluster.drain(clock.finals_end + _OVERRUN_SECONDS):
-            return
+    waiting.sort(key=lambda task: -task.launches * (task.standing.best_seconds or 0))
+    _Finals(dispatcher, waiting, clock, seed).enter_all()
+    dispatcher.drain(clock.finals_end + _OVERRUN_SECONDS, report)
+    dispatcher.withdraw()
 
 
-def _compile_finalists(cluster: Cluster, task: Task, clock: Clock) -> bool:
-    """Compile those that an earlier run measured. Returns False if the time ran out."""
+class _Finals:
+    def __init__(
+        self, dispatcher: Dispatcher, tasks: Sequence[Task], clock: Clock, seed: int
+    ) -> None:
+        self._dispatcher, self._clock, self._seed = dispatcher, clock, seed
+        self._wanted = {task: final_seconds(task) for task in tasks}  # of those not yet begun
+        self._entrants: dict[Task, list[Variant]] = {}
 
-    def keep(variant: Variant, result: Compiled) -> None:
+    def enter_all(self) -> None:
+        for task in list(self._wanted):
+            # An earlier run, or another driver, measured these.
+            missing = {variant for variant in task.finalists if variant.id not in task.binaries}
+            if not missing:
+                self._enter(task)
+            for variant in list(missing):
+                then = partial(self._on_compiled, task, variant, missing)
+                job = (task.kernel, task.target, variant, COMPILE_LIMIT)
+                self._dispatcher.compile(*job, then, partial(self._skip, task))
+
+    def _on_compiled(
+        self, task: Task, variant: Variant, missing: set[Variant], result: Compiled
+    ) -> None:
         if result.binary is not None:
-            task.binaries[variant.id] = result.binary
+            task.keep(variant, result.binary)
+        missing.remove(variant)
+        if not missing:
+            self._enter(task)
 
-    missing = [variant for variant in task.finalists if variant.id not in task.binaries]
-    while missing:
-        for worker in cluster.compilers[: len(missing)]:
-            variant = missing.pop()
-            arguments = (task.kernel, task.target, variant, COMPILE_LIMIT)
-            cluster.submit(worker, "compile", *arguments, then=partial(keep, variant))
-        if not cluster.drain(clock.finals_end):
-            return False
-    return True
+    def _enter(self, task: Task) -> None:
+        self._dispatcher.measure(
+            pool_of(task),
+            task.kernel,
+            partial(self._begin, task),
+            lambda outcomes: task.record_final(self._entrants[task], outcomes),
+            partial(self._skip, task),
+        )
+
+    def _skip(self, task: Task, cause: str) -> None:
+        self._dispatcher.cluster.notify(f"{task.kernel.name} gets no final: {cause}")
+
+    def _begin(self, task: Task) -> Call | None:
+        pool, wanted = pool_of(task), final_seconds(task)
+        self._wanted.pop(task, None)
+        left = self._clock.finals_end - time.monotonic()
+        variants = self._entrants[task] = [v for v in task.finalists if v.id in task.binaries]
+        if not variants or wanted * FEWEST_ROUNDS / USUAL_ROUNDS > left:
+            return None
+        later = sum(seconds for each, seconds in self._wanted.items() if pool_of(each) == pool)
+        share = wanted * min(1, left / (wanted + later / len(self._dispatcher.slots(pool))))
+        binaries = [task.binaries[variant.id] for variant in variants]
+        limit = task.time_limit()
+        return "compare", task.kernel, self._seed, binaries, share, limit, task.yardstick

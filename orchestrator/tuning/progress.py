@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # the first line is shown while the compiler is still loading
     from tilewright.orchestrator.tuning.task import Task
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 5.0
-_COLUMNS = ("kernel", "sizes", "trials", "failed", "seconds", "gflops", "speedup")
+_COLUMNS = ("kernel", "sizes", "target", "trials", "failed", "seconds", "gflops", "speedup")
 _MOST_ROWS = 12
 
 
@@ -44,6 +44,11 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+
+    def say(self, message: str) -> None:
+        """Print lines that stay, above the live table."""
+        for line in message.splitlines():
+            self._console.print(Text(printable(line)), soft_wrap=True)
 
     def show(self, phase: str, tasks: Sequence[Task] = ()) -> None:
         now = time.monotonic()
@@ -92,6 +97,7 @@ def _row(task: Task) -> dict[str, Any]:
     return {
         "kernel": task.kernel.name,
         "sizes": task.kernel.sizes,
+        "target": task.target.name,
         "trials": task.standing.trial_count,
         "failed": task.failures,
         "seconds": best,

@@ -7,12 +7,10 @@ from functools import cache
 from typing import Any
 
 from tilewright.compiler.errors import InputError
-from tilewright.compiler.llvm.targets import host_can_run
-from tilewright.compiler.records import Target
-from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.cluster import Cluster, Pool
 from tilewright.orchestrator.config import Campaign
-from tilewright.orchestrator.measure.layout import Layout, plan_layout, usable_cores
-from tilewright.orchestrator.targets import resolve_targets
+from tilewright.orchestrator.hosts import Host, this_host
+from tilewright.orchestrator.targets import Placement, place_targets
 from tilewright.orchestrator.tuning.progress import Progress
 
 
@@ -21,33 +19,37 @@ def tune_campaign(
 ) -> dict[str, Any]:
     """Search, build, and report. The budget counts from `started`, a `time.monotonic()`.
 
-    Without a `cluster`, one is started if there is something to measure, and stopped again.
+    With no cluster given or named, a Ray is started if there is something to measure.
     """
-    targets = resolve_targets(campaign)
-    layout = _layout_for(targets)
     end = started + (campaign.seconds or math.inf)
     with Progress(campaign.name, end, campaign.trials) as progress, ExitStack() as stack:
+        if cluster is None and campaign.cluster:
+            progress.show("connecting")
+            cluster = stack.enter_context(Cluster(campaign.cluster, notify=progress.say))
+            cluster.require_compilers()
+        wants_gpu = any(name.lower().startswith("cuda") for name in campaign.targets)
+        hosts = cluster.hosts() if cluster else [this_host(with_gpus=wants_gpu)]
+        placements = place_targets(campaign, hosts)
+        _require_nvrtc(placements, hosts)
         progress.show("reading")
-        get_cluster = cache(lambda: cluster or stack.enter_context(Cluster(layout)))
+
+        @cache
+        def get_cluster() -> Cluster:
+            ours = cluster or stack.enter_context(Cluster(host=hosts[0], notify=progress.say))
+            ours.employ({Pool(device, target.threads) for target, device in placements})
+            return ours
+
         if campaign.trials is None or not campaign.database_may_exist:
             get_cluster()  # there will be work, so let Ray start while the compiler loads and reads
         from tilewright.orchestrator.tuning.session import run_session
 
-        return run_session(campaign, targets, started, progress, get_cluster, stack.close)
+        return run_session(campaign, placements, started, progress, get_cluster, stack.close)
 
 
-def _layout_for(targets: Sequence[Target]) -> Layout:
-    for target in targets:
-        if not host_can_run(target):
+def _require_nvrtc(placements: Sequence[Placement], hosts: Sequence[Host]) -> None:
+    for target, _ in placements:
+        if not any(host.compiles_for(target.kind) for host in hosts):
+            lacking = next(host for host in hosts if host.compiles)
             raise InputError(
-                f"this machine cannot run code for cpu:{target.cpu}, so it cannot time it: tune on"
-                " a machine that can, or use `tilewright build`"
+                f"cannot compile for {target.name} on {lacking.name}: {lacking.why_no_nvrtc}"
             )
-    cores = usable_cores()
-    threads, processors = targets[0].threads, sum(map(len, cores))
-    if threads > processors:
-        raise InputError(
-            f"cannot time {threads} threads on {processors} processors: ask for fewer, or use"
-            " `tilewright build`"
-        )
-    return plan_layout(threads, cores)

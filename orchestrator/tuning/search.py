@@ -1,166 +1,265 @@
-"""The search loop: ask, compile, measure and record, with every worker kept busy."""
+"""The search loop: ask, claim, compile, measure and record, with every worker kept busy."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Binary, Variant
-from tilewright.db.records import Outcome, Status
-from tilewright.orchestrator.cluster import Cluster, Worker
+from tilewright.db.records import Claim, Outcome, Status
+from tilewright.orchestrator.cluster import Dispatcher, Pool
+from tilewright.orchestrator.cluster.dispatcher import Call
+from tilewright.orchestrator.errors import CampaignError, Failure
 from tilewright.orchestrator.tuning.clock import Clock
+from tilewright.orchestrator.tuning.others import OtherDrivers
+from tilewright.orchestrator.tuning.roster import Roster
 from tilewright.orchestrator.tuning.task import Task, code_hash
 from tilewright.orchestrator.workers import COMPILE_LIMIT, Compiled
-from tilewright.tuner.budget import next_kernel
 
 # Where compiling and measuring take turns, a batch ends with compilers idle, so it is not small.
-_BATCH_FOR_EACH_COMPILER = 6
-_BACKLOG_FOR_EACH_WORKER = 2
-_STREAK = 4  # trials of one kernel in a row, because a slot must load another's operands
+_BATCH_FOR_EACH_COMPILER, _LARGEST_BATCH = 6, 36
+_MOST_COMPILERS_FOR_A_SLOT = 16
+_BIG_BYTES, _BIG_FLOPS = 16 << 20, 1e10
 _TICK_SECONDS = 1.0
 _TYPICAL_MEASUREMENT_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Candidate:
     task: Task
     variant: Variant
-    binary: Binary
-    compile_seconds: float
+    binary: Binary | None = None
+    compile_seconds: float = 0.0
+    is_cut_short: bool = False  # its limit is the end of the run, and not its own
+
+
+@dataclass
+class _Lane:
+    """The work for one pool of slots."""
+
+    roster: Roster
+    slots: int = 0
+    backlog: int = 0  # how many candidates should be ahead of the slots
+    ahead: set[_Candidate] = field(default_factory=set)
+
+
+def pool_of(task: Task) -> Pool:
+    return Pool(task.device, task.target.threads)
 
 
 def has_work(tasks: Sequence[Task], trials: int | None) -> bool:
-    return next_kernel({task: task.standing for task in tasks}, trials=trials) is not None
+    budget = Roster(tasks, trials).budget
+    for task in filter(budget.wants, tasks):
+        if task.standing.trial_count:
+            with suppress(InputError):  # the search will meet it again, and report it
+                task.wake()  # only now is it known whether its space is used up
+        if budget.wants(task):
+            return True
+        task.sleep()
+    return False
 
 
 class SearchLoop:
     """Runs on the driver, which alone asks the searches and writes to the database.
 
-    Where the slots have cores of their own, compiling runs ahead of them. Otherwise a batch is
-    compiled, then measured, and the driver itself works only between two measurements.
+    It asks only when a compiler is free: so each proposal knows the latest results, and where
+    compiling and measuring take turns, the driver too keeps still during a measurement.
     """
 
     def __init__(
-        self, cluster: Cluster, tasks: Sequence[Task], clock: Clock, trials: int | None, seed: int
+        self,
+        dispatcher: Dispatcher,
+        tasks: Sequence[Task],
+        others: OtherDrivers,
+        clock: Clock,
+        trials: int | None,
+        seed: int,
     ) -> None:
-        self._cluster, self._clock, self._trials, self._seed = cluster, clock, trials, seed
-        self._searches = {task: task.standing for task in tasks}
-        self._launches = {task: task.launches for task in tasks}
-        self._ready: list[_Candidate] = []
-        self._compiling = 0
-        self._is_measuring_batch = False
-        self._streak: list[Task] = []
-        self._loaded: dict[Worker, Task] = {}
+        self._dispatcher, self._others, self._clock, self._seed = dispatcher, others, clock, seed
+        by_pool: defaultdict[Pool, list[Task]] = defaultdict(list)
+        for task in tasks:
+            by_pool[pool_of(task)].append(task)
+        self._lanes = {pool: _Lane(Roster(each, trials)) for pool, each in by_pool.items()}
+        self.given_up: dict[Task, Failure] = {}
+        self.new_trials = 0
+        self._resting: set[Task] = set()  # until the next tick
+        self._seeking_yardstick: set[Task] = set()
+        self._end = clock.search_end
 
     def run(self, report: Callable[[], None]) -> None:
         """Search until the trials or the time are spent. Some requests may still be under way."""
-        cluster = self._cluster
-        while (left := self._clock.search_left) > 0:
-            report()
-            if cluster.layout.overlaps:
-                self._overlap(left)
+        next_tick = 0.0
+        while self._left > 0:
+            self._size_lanes()
+            if time.monotonic() >= next_tick:
+                self._end = self._clock.search_end
+                self._hear_from_others(self._others.news())
+                report()
+                next_tick = time.monotonic() + min(_TICK_SECONDS, self._left / 4)
+            if self._propose():
+                self._dispatcher.step(0)
+            elif self._is_done():
+                break
             else:
-                self._take_turns(left)
-            if cluster.is_busy((*cluster.compilers, *cluster.slots)):
-                cluster.wait(min(left, _TICK_SECONDS))
-            elif not self._ready and self._next_task() is None:
-                return
+                self._dispatcher.step(min(self._left, _TICK_SECONDS))
+        self._dispatcher.withdraw()
 
-    def _overlap(self, left: float) -> None:
-        self._start_measuring(left)
-        workers = len(self._cluster.compilers) + len(self._cluster.slots)
-        self._start_compiling(_BACKLOG_FOR_EACH_WORKER * workers, left)
+    @property
+    def _left(self) -> float:
+        return self._end - time.monotonic()
 
-    def _take_turns(self, left: float) -> None:
-        cluster = self._cluster
-        if self._is_measuring_batch and not self._ready and not cluster.is_busy(cluster.slots):
-            self._is_measuring_batch = False
-        if not self._is_measuring_batch:
-            self._start_compiling(_BATCH_FOR_EACH_COMPILER * len(cluster.compilers), left)
-            self._is_measuring_batch = not cluster.is_busy(cluster.compilers)
-        if self._is_measuring_batch:
-            self._start_measuring(left)
+    def _is_done(self) -> bool:
+        lanes = self._lanes.values()
+        if self._dispatcher.has_jobs or any(lane.roster.budget.next() for lane in lanes):
+            return False
+        # What another driver has claimed comes back to us if that driver dies.
+        if self._others.are_at_work():
+            return False
+        self._hear_from_others(self._others.news(everything=True))
+        return not any(lane.roster.budget.next() for lane in lanes)
 
-    def _start_compiling(self, backlog: int, left: float) -> None:
-        for worker in self._cluster.idle(self._cluster.compilers):
-            if len(self._ready) + self._compiling >= backlog or not self._has_time_for_more(left):
-                return
-            task = self._next_task()
-            if task is None or (variant := task.ask()) is None:
-                return
-            self._streak = self._streak[1:]
-            limit = min(COMPILE_LIMIT, left + _TICK_SECONDS)
-            then = partial(self._on_compiled, task, variant, limit)
-            self._compiling += 1
-            self._cluster.submit(
-                worker, "compile", task.kernel, task.target, variant, limit, then=then
+    def _hear_from_others(self, changed: Iterable[Task]) -> None:
+        rested, self._resting = self._resting, set()
+        for task in {*changed, *rested}:
+            self._update(task)
+
+    def _size_lanes(self) -> None:
+        for pool, lane in self._lanes.items():
+            slots = self._dispatcher.slots(pool)
+            compilers = len(self._dispatcher.compilers(pool.device.kind))
+            lane.slots = len(slots)
+            supply = min(compilers, _MOST_COMPILERS_FOR_A_SLOT * len(slots))
+            lane.backlog = 2 + len(slots) // 4 + 2 * supply if slots else 0
+            if slots and self._dispatcher.takes_turns_with_compilers(slots[0]):
+                batch = min(_BATCH_FOR_EACH_COMPILER * compilers, _LARGEST_BATCH)
+                lane.backlog = max(lane.backlog, batch)
+
+    def _propose(self) -> bool:
+        """Ask one search, for the emptiest lane that can use a variant. Says whether it did."""
+        short = [(p, lane) for p, lane in self._lanes.items() if len(lane.ahead) < lane.backlog]
+        for pool, lane in sorted(short, key=lambda pair: len(pair[1].ahead) / pair[1].backlog):
+            is_useful = self._dispatcher.has_free_compiler(pool.device.kind) and self._has_time(
+                lane
             )
+            if is_useful and (task := lane.roster.next(lane.slots)):
+                self._dispatcher.expect(pool, task.kernel)
+                if variant := self._ask(task):
+                    self._seek_yardstick(task)
+                    self._compile(lane, _Candidate(task, variant))
+                return True
+        return False
 
-    def _has_time_for_more(self, left: float) -> bool:
-        """Whether what is compiled already can still be measured after one more compile."""
-        calls = sum(5 * (each.task.standing.best_seconds or 0) for each in self._ready)
-        waiting = calls + len(self._ready) * _TYPICAL_MEASUREMENT_SECONDS
-        return not self._ready or waiting + self._clock.compile_seconds < left
+    def _has_time(self, lane: _Lane) -> bool:
+        """Whether what is on its way can still be measured after one more compile."""
+        calls = sum(5 * (each.task.standing.best_seconds or 0) for each in lane.ahead)
+        waiting = (calls + len(lane.ahead) * _TYPICAL_MEASUREMENT_SECONDS) / lane.slots
+        return not lane.ahead or waiting + self._clock.compile_seconds < self._left
 
-    def _next_task(self) -> Task | None:
-        if self._streak and has_work(self._streak[:1], self._trials):
-            return self._streak[0]
-        task = next_kernel(self._searches, trials=self._trials, calls=self._launches)
-        # With little time, one result for every kernel is worth more than four for some.
-        self._streak = [task] * _STREAK if task and task.standing.trial_count else []
-        return task
-
-    def _on_compiled(self, task: Task, variant: Variant, limit: float, result: Compiled) -> None:
-        self._compiling -= 1
-        self._clock.note_compile(result.seconds)
-        if result.binary is not None:
-            self._ready.append(_Candidate(task, variant, result.binary, result.seconds))
-        elif limit < COMPILE_LIMIT and result.seconds >= limit:
+    def _ask(self, task: Task) -> Variant | None:
+        """A variant that no other driver has."""
+        try:
+            variant = task.ask()
+        except InputError as error:
+            self._give_up(task, error)
+            return None
+        except OSError:
+            raise
+        except Exception:  # noqa: BLE001 (a bug in one kernel's space must not end the others)
+            self._give_up(task, CampaignError(traceback.format_exc()))
+            return None
+        claim = variant and task.claim(variant)
+        if variant and claim is Claim.TAKEN:
+            task.cede(variant)
+            self._others.await_result(task)
+        elif variant and claim is Claim.FULL:
             task.abandon(variant)
+            self._resting.add(task)
+        self._update(task)
+        return variant if claim is Claim.GRANTED else None
+
+    def _update(self, task: Task) -> None:
+        budget = self._lanes[pool_of(task)].roster.budget
+        budget.update(task)
+        # Variants that wait for a long reference must not take the places of others.
+        is_big = task.bytes > _BIG_BYTES or task.kernel.flops > _BIG_FLOPS
+        if is_big and task.standing.in_flight and self._dispatcher.is_preparing(task.kernel):
+            self._resting.add(task)
+        if task in self.given_up or task in self._resting:
+            budget.pause(task)
+
+    def _give_up(self, task: Task, failure: Failure) -> None:
+        if task not in self.given_up:
+            self.given_up[task] = failure
+            cause = str(failure).strip().splitlines()[-1]
+            self._dispatcher.cluster.notify(f"gave up {task.kernel.name}: {cause}")
+        self._update(task)
+
+    def _seek_yardstick(self, task: Task) -> None:
+        def keep(result: Compiled) -> None:
+            if result.binary is not None:
+                task.keep(task.default, result.binary)
+
+        if task.lacks_yardstick and task not in self._seeking_yardstick:
+            self._seeking_yardstick.add(task)
+            job = (task.kernel, task.target, task.default, COMPILE_LIMIT)
+            self._dispatcher.compile(*job, keep, self._dispatcher.cluster.notify)
+
+    def _compile(self, lane: _Lane, candidate: _Candidate) -> None:
+        task, limit = candidate.task, min(COMPILE_LIMIT, self._left + _TICK_SECONDS)
+        lane.ahead.add(candidate)
+        then = partial(self._on_compiled, candidate, limit)
+        failed = partial(self._on_failed, candidate)
+        self._dispatcher.compile(task.kernel, task.target, candidate.variant, limit, then, failed)
+
+    def _on_compiled(self, candidate: _Candidate, limit: float, result: Compiled) -> None:
+        task = candidate.task
+        self._clock.note_compile(result.seconds)
+        candidate.binary, candidate.compile_seconds = result.binary, result.seconds
+        if result.binary is not None and self._left > 0:
+            steps = (self._begin, self._on_measured, self._on_failed)
+            begin, then, failed = (partial(step, candidate) for step in steps)
+            self._dispatcher.measure(pool_of(task), task.kernel, begin, then, failed)
+        elif result.binary is not None or limit <= result.seconds < COMPILE_LIMIT:
+            self._finish(candidate, None)
         else:
-            outcome = Outcome(Status.COMPILE_ERROR, log=result.log, compile_seconds=result.seconds)
-            task.record_trial(variant, outcome, None)
+            self._finish(candidate, Outcome(Status.COMPILE_ERROR, log=result.log))
 
-    def _start_measuring(self, left: float) -> None:
-        for slot in self._cluster.idle(self._cluster.slots):
-            candidate = self._next_candidate(slot)
-            if candidate is None:
-                return
-            task = self._loaded[slot] = candidate.task
-            limit = min(task.time_limit(), left + _TICK_SECONDS)
-            then = partial(self._on_measured, candidate, limit < task.time_limit())
-            rival = task.standing.best_seconds or math.inf
-            self._cluster.submit(
-                slot,
-                "measure",
-                task.kernel,
-                self._seed,
-                candidate.binary,
-                rival,
-                limit,
-                task.yardstick,
-                then=then,
-            )
+    def _begin(self, candidate: _Candidate) -> Call | None:
+        task = candidate.task
+        assert candidate.binary is not None
+        self._lanes[pool_of(task)].ahead.discard(candidate)
+        known = task.outcome_of_code(candidate.binary)
+        if known is not None or self._left <= 0:
+            self._finish(candidate, known)
+            return None
+        limit = min(task.time_limit(), self._left + _TICK_SECONDS)
+        candidate.is_cut_short = limit < task.time_limit()
+        rival = task.standing.best_seconds or math.inf
+        return "measure", task.kernel, self._seed, candidate.binary, rival, limit, task.yardstick
 
-    def _next_candidate(self, slot: Worker) -> _Candidate | None:
-        """The oldest with new machine code, of the slot's present kernel if there is one."""
-        while self._ready:
-            loaded = self._loaded.get(slot)
-            same = (n for n, candidate in enumerate(self._ready) if candidate.task is loaded)
-            candidate = self._ready.pop(next(same, 0))
-            known = candidate.task.outcome_of_code(candidate.binary)
-            if known is None:
-                return candidate
-            self._on_measured(candidate, False, known)
-        return None
+    def _on_measured(self, candidate: _Candidate, outcome: Outcome) -> None:
+        is_no_verdict = candidate.is_cut_short and outcome.status is Status.TIMEOUT
+        self._finish(candidate, None if is_no_verdict else outcome)
 
-    def _on_measured(self, candidate: _Candidate, was_cut_short: bool, outcome: Outcome) -> None:
-        if was_cut_short and outcome.status is Status.TIMEOUT:
-            candidate.task.abandon(candidate.variant)  # the run's time ended, not its own
-            return
-        outcome = replace(
-            outcome,
-            compile_seconds=candidate.compile_seconds,
-            code_hash=code_hash(candidate.binary),
-        )
-        candidate.task.record_trial(candidate.variant, outcome, candidate.binary)
+    def _on_failed(self, candidate: _Candidate, cause: str) -> None:
+        self._finish(candidate, None)
+        name = candidate.task.kernel.name
+        self._give_up(candidate.task, CampaignError(f"cannot tune {name}: {cause}"))
+
+    def _finish(self, candidate: _Candidate, outcome: Outcome | None) -> None:
+        """With no outcome, the variant stays untried."""
+        task, binary = candidate.task, candidate.binary
+        self._lanes[pool_of(task)].ahead.discard(candidate)
+        if outcome is None:
+            task.release(candidate.variant)
+        else:
+            code = code_hash(binary) if binary else None
+            outcome = replace(outcome, compile_seconds=candidate.compile_seconds, code_hash=code)
+            task.record_trial(candidate.variant, outcome, binary)
+            self.new_trials += 1
+        self._update(task)

@@ -1,13 +1,16 @@
 """The stages of a run, once its targets and its workers are settled."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from tilewright.compiler.errors import InputError
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Kernel, Target
 from tilewright.db.records import Best
+from tilewright.db.sharing import Heartbeat
 from tilewright.db.store import Store
 from tilewright.orchestrator.building import (
     Built,
@@ -16,22 +19,25 @@ from tilewright.orchestrator.building import (
     plan_campaign,
     write_library,
 )
-from tilewright.orchestrator.cluster import Cluster
+from tilewright.orchestrator.cluster import Cluster, Dispatcher
 from tilewright.orchestrator.config import Campaign
+from tilewright.orchestrator.errors import Failure
 from tilewright.orchestrator.library import check_destination
-from tilewright.orchestrator.measure.cases import CaseCache
 from tilewright.orchestrator.measure.layout import confined_to
-from tilewright.orchestrator.targets import host_device
+from tilewright.orchestrator.targets import Placement
 from tilewright.orchestrator.tuning.clock import Clock
 from tilewright.orchestrator.tuning.finals import run_finals
+from tilewright.orchestrator.tuning.others import OtherDrivers
 from tilewright.orchestrator.tuning.progress import Progress
 from tilewright.orchestrator.tuning.search import SearchLoop, has_work
 from tilewright.orchestrator.tuning.task import Task
 
+_Failed = dict[Target, dict[Kernel, str | Failure]]
+
 
 def run_session(
     campaign: Campaign,
-    targets: Sequence[Target],
+    placements: Sequence[Placement],
     started: float,
     progress: Progress,
     get_cluster: Callable[[], Cluster],
@@ -40,83 +46,97 @@ def run_session(
     check_destination(campaign.output)
     planned = plan_campaign(campaign)
     planned.warn()
-    plans = planned.plans
-    with Store.open(campaign.database) as store:
-        run, state = store.start_run(campaign.name, campaign.settings()), "failed"
-        try:
-            tasks = _create_tasks(store, run, campaign, targets, plans)
-            earlier = sum(task.standing.trial_count for task in tasks)
-            clock = Clock(started, campaign.seconds, tasks, plans)
-            needs_final = any(task.needs_final for task in tasks)
-            if needs_final or has_work(tasks, campaign.trials):
-                _measure(get_cluster(), campaign, tasks, clock, progress)
-            release_cluster()
-            progress.show("building", tasks)
-            winners = {task: task.best() for task in tasks}
-            built = _build(campaign, targets, planned, winners)
-            state = "finished"
-        except KeyboardInterrupt:
-            state = "interrupted"
-            raise
-        finally:
-            store.finish_run(run, state)
+    with Store.open(campaign.database) as store, _recorded_run(store, campaign) as (run, heartbeat):
+        others = OtherDrivers(store, run)
+        tasks, failed = _create_tasks(store, run, campaign, placements, planned.plans)
+        others.follow(tasks)
+        clock = Clock(started, campaign.seconds, tasks, planned.plans)
+        if any(task.needs_final for task in tasks) or has_work(tasks, campaign.trials):
+            cluster = get_cluster()
+
+            def report(phase: str) -> None:
+                progress.show(phase, tasks)
+                heartbeat.report(phase, cluster.activity())
+
+            with confined_to(cluster.spare_cpus()):
+                new_trials, given_up = _measure(cluster, campaign, tasks, others, clock, report)
+        else:
+            new_trials, given_up = 0, {}
+        release_cluster()
+        progress.show("building", tasks)
+        heartbeat.report("building")
+        winners = {task: task.best() for task in tasks}
+        built = _build(campaign, planned, winners, given_up, failed)
+        described = (pair for pair in winners.items() if pair[1] or pair[0] not in given_up)
+        kernels = [_describe(task, best) for task, best in described]
     return {
         "campaign": campaign.name,
         "output": str(campaign.output),
         "elapsed_seconds": time.monotonic() - started,
-        "new_trials": sum(task.standing.trial_count for task in tasks) - earlier,
-        "kernels": [_describe(task, best) for task, best in winners.items()],
+        "new_trials": new_trials,
+        "kernels": kernels,
         **built.report(),
     }
+
+
+@contextmanager
+def _recorded_run(store: Store, campaign: Campaign) -> Iterator[tuple[int, Heartbeat]]:
+    run = store.start_run(
+        campaign.name, campaign.settings(), trials=campaign.trials, seconds=campaign.seconds
+    )
+    state = "failed"
+    try:
+        with Heartbeat(store, run) as heartbeat:
+            yield run, heartbeat
+        state = "finished"
+    except KeyboardInterrupt:
+        state = "interrupted"
+        raise
+    finally:
+        store.finish_run(run, state)
 
 
 def _create_tasks(
     store: Store,
     run: int,
     campaign: Campaign,
-    targets: Sequence[Target],
+    placements: Sequence[Placement],
     plans: Sequence[FunctionPlan],
-) -> list[Task]:
-    device, launches = host_device(), count_launches(plans)
+) -> tuple[list[Task], _Failed]:
+    launches = count_launches(plans)
     calls = (call for plan in plans for call in plan.calls if not call.at_bind)
     named = {(kernel.id, kernel.name): kernel for call in calls for kernel in call.kernels}
     tasks = []
-    for target in targets:
-        tasks += [
-            Task(store, run, campaign, kernel, target, device, launches=count)
-            for kernel, count in launches.items()
-        ]
+    failed: _Failed = {target: {} for target, _ in placements}
+    for target, device in placements:
+        for kernel, count in launches.items():
+            try:
+                tasks.append(Task(store, run, campaign, kernel, target, device, launches=count))
+            except InputError as error:
+                failed[target][kernel] = error
         # Equal kernels are tuned once, but their results are found under each of their names.
         for kernel in named.values():
             store.add_kernel(run, kernel, target, device, weight=launches[kernel])
-    return tasks
+    return tasks, failed
 
 
 def _measure(
-    cluster: Cluster, campaign: Campaign, tasks: Sequence[Task], clock: Clock, progress: Progress
-) -> None:
+    cluster: Cluster,
+    campaign: Campaign,
+    tasks: Sequence[Task],
+    others: OtherDrivers,
+    clock: Clock,
+    report: Callable[[str], None],
+) -> tuple[int, Mapping[Task, Failure]]:
+    """Returns the number of new trials, and the tasks that had to be given up."""
     # If the time runs out before every kernel has a trial, let it be the small ones that lack it.
     tasks = sorted(tasks, key=lambda task: -task.launches * (task.kernel.flops + task.bytes))
-    progress.show("starting workers", tasks)
-    with confined_to(cluster.layout.spare):
-        _prepare_cases(cluster, campaign, tasks, clock)
-        loop = SearchLoop(cluster, tasks, clock, campaign.trials, campaign.seed)
-        loop.run(partial(progress.show, "searching", tasks))
-        report = partial(progress.show, "timing the finalists", tasks)
-        run_finals(cluster, tasks, clock, campaign.seed, report)
-
-
-def _prepare_cases(
-    cluster: Cluster, campaign: Campaign, tasks: Sequence[Task], clock: Clock
-) -> None:
-    """Run the reference while Ray starts. The slots work out whatever is left when they need it."""
-    cases = CaseCache(cluster.case_folder)
-    for task in tasks:
-        cluster.wait(0)
-        if cluster.idle(cluster.compilers) or cases.is_half_full or clock.search_left <= 0:
-            return
-        if task.needs_final or has_work([task], campaign.trials):
-            cases.path(task.kernel, campaign.seed)
+    dispatcher = Dispatcher(cluster, campaign.seed)
+    loop = SearchLoop(dispatcher, tasks, others, clock, campaign.trials, campaign.seed)
+    loop.run(lambda: report("searching" if cluster.nodes else "starting workers"))
+    run_finals(dispatcher, tasks, clock, campaign.seed, partial(report, "timing the finalists"))
+    report("building")
+    return loop.new_trials, loop.given_up
 
 
 def _why_invalid(task: Task) -> str:
@@ -130,17 +150,20 @@ def _why_invalid(task: Task) -> str:
 
 def _build(
     campaign: Campaign,
-    targets: Sequence[Target],
     planned: Planned,
     winners: Mapping[Task, Best | None],
+    given_up: Mapping[Task, Failure],
+    failed: _Failed,
 ) -> Built:
-    by_target: dict[Target, dict[Kernel, Best]] = {target: {} for target in targets}
-    failed: dict[Target, dict[Kernel, str]] = {target: {} for target in targets}
+    """Of the devices that tuned one target, the first that has a winner gives it."""
+    by_target: dict[Target, dict[Kernel, Best]] = {target: {} for target in failed}
     for task, best in winners.items():
         if best is not None:
-            by_target[task.target][task.kernel] = best
-        elif task.standing.trial_count:  # with none, there was no time, and the default ships
-            failed[task.target][task.kernel] = _why_invalid(task)
+            by_target[task.target].setdefault(task.kernel, best)
+    for task in (task for task in winners if task.kernel not in by_target[task.target]):
+        # With no trial and no failure, there was no time, and the default ships.
+        if task in given_up or task.standing.trial_count:
+            failed[task.target][task.kernel] = given_up.get(task) or _why_invalid(task)
     binaries = {key: binary for task in winners for key, binary in task.binaries.items()}
     return write_library(campaign, planned, by_target, binaries, failed)
 

@@ -3,18 +3,21 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from tilewright.compiler.driver import search_space
 from tilewright.compiler.records import Binary, Kernel, Target, Variant
 from tilewright.compiler.space import Space
-from tilewright.db.records import Best, Device, Outcome, Status, Trial
+from tilewright.db.history import old_finalists
+from tilewright.db.records import Best, Claim, Device, Outcome, Status, Trial
 from tilewright.db.store import Store
 from tilewright.orchestrator.config import Campaign
 from tilewright.orchestrator.measure.drift import Yardstick
+from tilewright.orchestrator.past import retired_templates
 from tilewright.orchestrator.tuning.finalists import Leaders, at_the_pace_of_trials
-from tilewright.orchestrator.tuning.past import retired_templates
 from tilewright.tuner.search import KernelSearch
 from tilewright.tuner.standing import Standing
+from tilewright.tuner.transfer import find_lessons
 
 
 class Task:
@@ -80,7 +83,15 @@ class Task:
         self._is_sleepy = False
         if self._search is None:
             space, trials = self._derive_space(), self._trials()
-            self._search = KernelSearch(space, trials, seed=self._campaign.seed)
+            where = (self._store.database, self.kernel, self.target, self.device)
+            self._search = KernelSearch(
+                space,
+                trials,
+                seed=self._campaign.seed,
+                sampler=self._campaign.sampler,
+                first=old_finalists(*where),
+                lessons=partial(find_lessons, *where),
+            )
             self._recount(trials)
         return self._search
 
@@ -95,6 +106,16 @@ class Task:
         if self._search is not None:
             self._search.take_in(trials)
         self._recount(trials)
+
+    def take_in(self, trials: Sequence[Trial]) -> None:
+        """Like `refresh`, given the new trials. It does no harm if some are not new."""
+        if self._search is None:
+            self.refresh()
+            return
+        for trial in self._search.take_in(filter(self._counts, trials)):
+            self._note(trial.variant, trial.outcome)
+        self.finalists = self._choose_finalists()
+        self._settle()
 
     def ask(self) -> Variant | None:
         """The next variant to measure, or None if every legal one is tried or in flight.
@@ -111,6 +132,16 @@ class Task:
             self._search.abandon(variant)
             self._settle()
 
+    def claim(self, variant: Variant) -> Claim:
+        """Reserve a variant from `ask`, and its place in the budget, against other drivers."""
+        where = (self._run, self.kernel, self.target, self.device)
+        return self._store.claim(*where, variant, self._most_rows)
+
+    def release(self, variant: Variant) -> None:
+        """Abandon a claimed variant."""
+        self._store.release(self._run, self.kernel, self.target, self.device, variant)
+        self.abandon(variant)
+
     def cede(self, variant: Variant) -> None:
         """Leave a variant to the driver that has claimed it."""
         if self._search is not None:
@@ -118,7 +149,7 @@ class Task:
             self._settle()
 
     def best(self) -> Best | None:
-        return self._store.best(self.kernel, self.target, self.device)
+        return self._store.best(self.kernel, self.target, self.device, without=self._retired)
 
     def outcome_of_code(self, binary: Binary) -> Outcome | None:
         """What an earlier variant with the same machine code gave."""
@@ -126,7 +157,11 @@ class Task:
 
     def record_trial(self, variant: Variant, outcome: Outcome, binary: Binary | None) -> None:
         where = (self._run, self.kernel, self.target, self.device)
-        outcome = self._store.record_trial(*where, variant, outcome).outcome
+        trial = self._store.record_claimed(*where, variant, outcome, self._most_rows)
+        if trial is None:  # the claim lapsed, and other drivers have filled the budget
+            self.cede(variant)
+            return
+        outcome = trial.outcome
         if self._search is not None and self._search.tell(variant, outcome):
             self._note(variant, outcome)
             self.finalists = self._choose_finalists()
@@ -162,7 +197,12 @@ class Task:
 
     def _trials(self) -> list[Trial]:
         trials = self._store.trials(self.kernel, self.target, self.device)
-        return [trial for trial in trials if trial.variant.template not in self._retired]
+        current, budget = list(filter(self._counts, trials)), self._campaign.trials
+        self._most_rows = budget and budget + len(trials) - len(current)
+        return current
+
+    def _counts(self, trial: Trial) -> bool:
+        return trial.variant.template not in self._retired
 
     def _settle(self) -> None:
         """Bring the standing up to date with the search, and fall asleep if that is due."""

@@ -14,6 +14,7 @@ SUITES = {
     "throughput": "checked trials a second, and the memory of all processes together",
     "compile-scaling": "variants compiled a second through Ray, on 1 worker and on 14",
     "scale": "how busy the driver keeps 128 stand-in slots, and its memory over 50,000 trials",
+    "seeds": "five campaigns on one matmul with different seeds, their winners side by side",
     "dynamic": "one build for all sizes against builds for exactly one",
     "tvm": "TVM MetaSchedule's 256 trials against our tuning in a tenth of their time",
     "transfer": "new shapes after 20 trials, with the matmul suite as history, against 300",

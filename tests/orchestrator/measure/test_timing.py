@@ -2,7 +2,6 @@ import itertools
 
 import pytest
 
-from tilewright.orchestrator.measure.layout import plan_layout
 from tilewright.orchestrator.measure.timing import Protocol, take_samples
 
 
@@ -50,18 +49,3 @@ def test_samples_that_had_to_share_their_core_count_only_if_all_did(waits, expec
 
 def test_a_clock_that_stands_still_ends_the_sampling():
     assert take_samples(lambda count: 0.0, 1.0, Protocol(), lambda: 0) == [0.0]
-
-
-@pytest.mark.parametrize(
-    ("threads", "cores", "slot", "spare"),
-    [
-        (2, [(0,), (1,)], (0, 1), (0, 1)),
-        (1, [(0,), (1,)], (1,), (0, 1)),
-        (2, [(0, 4), (1, 5), (2, 6), (3, 7)], (2, 3), (0, 1, 4, 5)),
-        (3, [(0, 2), (1, 3)], (0, 1, 2), (0, 1, 2, 3)),
-    ],
-)
-def test_a_slot_gets_whole_cores(threads, cores, slot, spare):
-    layout = plan_layout(threads, cores)
-    assert (layout.slots, layout.spare) == ((slot,), spare)
-    assert layout.overlaps == set(slot).isdisjoint(spare)

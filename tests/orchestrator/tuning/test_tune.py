@@ -10,17 +10,14 @@ import pytest
 import tilewright
 from tests.orchestrator.tuning.campaigns import (
     FUNCTION,
-    MATMUL,
     stored_trials,
     write_campaign,
     write_template,
 )
-from tilewright.compiler.llvm.targets import resolve_target
 from tilewright.db.records import Outcome, Status
 from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.config import read_campaign
 from tilewright.orchestrator.errors import CampaignError
-from tilewright.orchestrator.measure.layout import Layout, plan_layout, usable_cores
 from tilewright.orchestrator.tuning import run, tune_campaign
 from tilewright.orchestrator.tuning.task import Task
 
@@ -34,13 +31,14 @@ ENDLESS = """scf.for %forever = %0 to %far step %1 {
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster(plan_layout(resolve_target("cpu").threads, usable_cores())) as cluster:
+    with Cluster() as cluster:
         yield cluster
 
 
 def tune(cluster, path, **options):
     report = tune_campaign(read_campaign(path, **options), time.monotonic(), cluster)
-    assert cluster.drain(time.monotonic() + 60)
+    while cluster.busy:
+        cluster.wait(1)
     return report
 
 
@@ -104,25 +102,6 @@ def test_kernels_that_there_is_no_time_for_get_their_default(cluster, tmp_path):
     report = tune(cluster, write_campaign(tmp_path), time=0.1)
     assert [(kernel["trials"], kernel["seconds"]) for kernel in report["kernels"]] == [(0, None)]
     assert_multiplies(tmp_path / "out")
-
-
-@pytest.mark.parametrize("has_spare_cores", [False, True])
-def test_compiling_overlaps_measuring_only_on_spare_cores(
-    cluster, tmp_path, monkeypatch, has_spare_cores
-):
-    overlaps, submit = [], cluster.submit
-
-    def watched_submit(*arguments, **keywords):
-        submit(*arguments, **keywords)
-        overlaps.append(cluster.is_busy(cluster.compilers) and cluster.is_busy(cluster.slots))
-
-    assert cluster.drain(time.monotonic() + 120)
-    monkeypatch.setattr(cluster, "submit", watched_submit)
-    monkeypatch.setattr(Layout, "overlaps", has_spare_cores)
-    two_kernels = MATMUL.replace("}]", "}, { m = 9, n = 70, k = 20 }]")
-    report = tune(cluster, write_campaign(tmp_path, two_kernels), trials=7)
-    assert [kernel["trials"] for kernel in report["kernels"]] == [7, 7]
-    assert any(overlaps) == has_spare_cores
 
 
 def test_the_same_machine_code_is_timed_once(cluster, tmp_path):
