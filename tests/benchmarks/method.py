@@ -23,6 +23,19 @@ def race(contenders, *, quick):
     return {name: statistics.median(turns) for name, turns in times.items()}
 
 
+def race_closely(contenders, *, seconds):
+    """Like `race`, for contenders that share their threads. Short turns cancel more drift."""
+    rounds, end = [], time.perf_counter() + seconds
+    while len(rounds) < 5 or time.perf_counter() < end:
+        rounds.append({name: _turn(timeit.Timer(call), 0.01) for name, call in contenders.items()})
+    paces = [statistics.geometric_mean(turns.values()) for turns in rounds]
+    return {
+        name: statistics.median(paces)
+        * statistics.median(turns[name] / pace for turns, pace in zip(rounds, paces, strict=True))
+        for name in contenders
+    }
+
+
 def _turn(timer, seconds):
     timer.timeit(1)  # wakes its threads and warms its caches
     calls = math.ceil(SAMPLE_SECONDS / timer.timeit(1))
