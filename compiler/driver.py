@@ -7,20 +7,22 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 
 from tilewright.compiler import pipeline
+from tilewright.compiler.cuda.program import GpuProgram, gpu_program
+from tilewright.compiler.cuda.space import derive_gpu_space
+from tilewright.compiler.cuda.templates.source import CudaTemplate
 from tilewright.compiler.errors import InputError, ScheduleError
 from tilewright.compiler.frontend import error_at, make_context, parse_module, print_module
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.rows import kernel_stages
-from tilewright.compiler.index import ZERO, Index
 from tilewright.compiler.llvm.codegen import CodeGenerator
-from tilewright.compiler.llvm.emit import BufferParameter, Entry, emit_llvm
+from tilewright.compiler.llvm.emit import Entry, emit_llvm
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
 from tilewright.compiler.passes.linalg_templated import LinalgTemplated
-from tilewright.compiler.passes.plan_workspace import area_bytes_attribute
+from tilewright.compiler.passes.plan_workspace import area_bytes
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.planning import KERNEL_FUNCTION, plan_function
 from tilewright.compiler.records import Binary, Kernel, Numerics, Target, Variant
@@ -31,7 +33,10 @@ from tilewright.compiler.spaces.families import derive_space, single_point
 from tilewright.compiler.spaces.problem import Problem
 from tilewright.compiler.templates.source import TemplateSource
 
-STAGES = ("kernels", "schedule", "loops", "llvm", "asm")
+STAGES = {
+    "cpu": ("kernels", "schedule", "loops", "llvm", "asm"),
+    "cuda": ("kernels", "schedule", "loops", "cuda", "asm"),
+}
 _REMEMBERED = 64  # parsed kernels and templates, for each worker
 
 
@@ -59,7 +64,8 @@ def search_space(kernel: Kernel, target: Target, template_path: Sequence[Path] =
     (function,) = signature.public_functions(parse_module(kernel.text, kernel.name))
     if signature.OPAQUE in function.attributes:
         return Space((single_point(kernel, target, "as written"),))
-    return derive_space(Problem(kernel, kernel_stages(read_graph(function)), target), template_path)
+    derive = derive_gpu_space if target.kind == "cuda" else derive_space
+    return derive(Problem(kernel, kernel_stages(read_graph(function)), target), template_path)
 
 
 class VariantCompiler:
@@ -69,19 +75,33 @@ class VariantCompiler:
         self._context = make_context()
         self._parse = functools.lru_cache(_REMEMBERED)(parse_module)
         self._template = functools.lru_cache(_REMEMBERED)(TemplateSource)
+        self._cuda_template = functools.lru_cache(_REMEMBERED)(CudaTemplate)
         self._generator = functools.lru_cache(_REMEMBERED)(CodeGenerator)
 
     def compile(self, kernel: Kernel, target: Target, variant: Variant) -> Binary:
+        if target.kind == "cuda":
+            program = self.gpu_program(kernel, target, variant)
+            return dataclasses.replace(program.binary, code=program.cubin())
         text, binary = self._llvm(kernel, target, variant)
         return dataclasses.replace(binary, code=self._generator(target).object_code(text))
 
     def show(self, kernel: Kernel, target: Target, variant: Variant, stage: str) -> str:
         if stage == "schedule":
             return format_schedule(variant.schedule) + "\n"
+        if target.kind == "cuda":
+            program = self.gpu_program(kernel, target, variant)
+            if stage == "loops":
+                return print_module(program.module)
+            return program.text if stage == "cuda" else program.ptx()
         if stage == "loops":
             return print_module(self._loops(kernel, target, variant))
         generator, (text, _) = self._generator(target), self._llvm(kernel, target, variant)
         return generator.optimize(text) if stage == "llvm" else generator.assembly(text)
+
+    def gpu_program(self, kernel: Kernel, target: Target, variant: Variant) -> GpuProgram:
+        module = self._parse(kernel.text, kernel.name).clone()
+        template = self._cuda_template(variant.template) if variant.template else None
+        return gpu_program(self._context, module, kernel, target, variant, template)
 
     def _loops(self, kernel: Kernel, target: Target, variant: Variant) -> ModuleOp:
         module = self._parse(kernel.text, kernel.name).clone()
@@ -96,27 +116,16 @@ class VariantCompiler:
         module = self._loops(kernel, target, variant)
         pipeline.run_passes(pipeline.backend_passes(), self._context, module)
         functions = {function.sym_name.data: function for function in signature.functions(module)}
-        attributes = functions[KERNEL_FUNCTION].attributes
-        stated = (attributes.get(area_bytes_attribute(area)) for area in (SCRATCH, PREPARED))
-        areas = [
-            Index.parse(size.data) if isinstance(size, StringAttr) else ZERO for size in stated
-        ]
-        parameters = launch_parameters(kernel.shape_info, len(kernel.sizes))
-        parameters += [
-            BufferParameter(slot, (size,)) for slot, size in enumerate(areas, len(kernel.operands))
-        ]
-
-        run = Entry(
-            f"tw_{variant.id}",
-            KERNEL_FUNCTION,
-            tuple(parameters[: len(functions[KERNEL_FUNCTION].args)]),
-        )
+        function = functions[KERNEL_FUNCTION]
+        areas = area_bytes(function, SCRATCH), area_bytes(function, PREPARED)
+        parameters = launch_parameters(kernel, areas)
+        run = Entry(f"tw_{variant.id}", KERNEL_FUNCTION, tuple(parameters[: len(function.args)]))
         prepare = Entry(
             f"{run.symbol}_prepare", run.function + signature.PREPARE_SUFFIX, run.parameters
         )
         entries = [entry for entry in (run, prepare) if entry.function in functions]
         program = emit_llvm(
-            module, target, entries, fuse_multiply_add=signature.STRICT not in attributes
+            module, target, entries, fuse_multiply_add=signature.STRICT not in function.attributes
         )
         prepare_symbol = prepare.symbol if prepare in entries else None
         return program.text, Binary(
@@ -143,15 +152,17 @@ def compile_text(
         except ScheduleError as error:
             raise InputError(str(error), file) from error
         return print_module(module)
-    if emit not in STAGES:
-        raise InputError(f"cannot emit {emit!r} for a CPU; the stages are {', '.join(STAGES)}")
+    if emit not in (stages := STAGES[target.kind]):
+        device = "GPU" if target.kind == "cuda" else "CPU"
+        raise InputError(f"cannot emit {emit!r} for a {device}; the stages are {', '.join(stages)}")
     if emit == "kernels":
         return print_module(_partitioned(make_context(), source, file, (), Numerics()))
     calls = (call for plan in plan_functions(source, file) for call in plan.calls)
-    compiler, comment, parts = VariantCompiler(), {"llvm": ";", "asm": "#"}.get(emit, "//"), []
+    compiler, parts, is_cpu = VariantCompiler(), [], target.kind == "cpu"
+    comment = {"llvm": ";", "asm": "#"}.get(emit, "//") if is_cpu else "//"
     for kernel in dict.fromkeys(call.kernels[0] for call in calls):
         variant = search_space(kernel, target, template_path).default
-        if not variant.template and kernel.operator == "matmul":
+        if is_cpu and not variant.template and kernel.operator == "matmul":
             _remark_on_missing_template(kernel, target, template_path, remark)
         heading = f"{comment} {json.dumps(kernel.name)}: {variant.point}"
         parts.append(f"{heading}\n{compiler.show(kernel, target, variant, emit)}")

@@ -12,6 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from tilewright.compiler.cuda.lowering.functions import KernelFunctions
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.passes.apply_numerics import ApplyNumerics
 from tilewright.compiler.passes.apply_schedule import ApplySchedule
@@ -25,6 +26,7 @@ from tilewright.compiler.passes.linalg_normalize import LinalgNormalize
 from tilewright.compiler.passes.linalg_templated import LinalgTemplated
 from tilewright.compiler.passes.linalg_to_loops import LinalgToLoops
 from tilewright.compiler.passes.lower_memref_casts import LowerMemrefCasts
+from tilewright.compiler.passes.map_to_gpu import MapToGpu
 from tilewright.compiler.passes.partition_kernels import PartitionKernels
 from tilewright.compiler.passes.plan_workspace import PlanWorkspace
 from tilewright.compiler.passes.simplify_shape import SimplifyShape
@@ -46,7 +48,7 @@ def function_passes(numerics: Numerics) -> list[ModulePass]:
     """Once for each file: from the user's functions to calls of kernels."""
     return [
         LinalgNormalize(),
-        ApplyNumerics(strict=numerics.strict, narrow_f64=numerics.narrow_f64),
+        ApplyNumerics(strict=numerics.strict, narrow_f64=numerics.narrow_f64, tf32=numerics.tf32),
         FuseElementwise(),
         FoldScaleShift(),
         AssignLayouts(),
@@ -81,6 +83,14 @@ def backend_passes() -> list[ModulePass]:
     return [ExpandMath(), LowerMemrefCasts()]
 
 
+def gpu_passes(
+    variant: Variant, target: Target, templated: Callable[[KernelFunctions, int], bool] | None
+) -> list[ModulePass]:
+    """In place of the last two lists, for a GPU: from linalg to what the CUDA printer takes."""
+    steps = json.dumps(schedule_to_json(variant.schedule))
+    return [MapToGpu(steps, target, templated), LinalgToLoops(), LowerMemrefCasts()]
+
+
 def run_passes(passes: Iterable[ModulePass], context: Context, module: ModuleOp) -> None:
     for module_pass in passes:
         module_pass.apply(context, module)
@@ -97,6 +107,7 @@ def parse_passes(
         DumpShapeInfo(),
         LinalgTemplated(tuple(template_path), target, remark=remark),
         ApplySchedule(threads=target.threads, vector_bytes=target.vector_bytes),
+        MapToGpu(target=target) if target.kind == "cuda" else MapToGpu(),
         LinalgToLoops(),
         *backend_passes(),
     ]

@@ -90,6 +90,7 @@ def plan_function(
         ),
         workspace_bytes=Index.parse(_text(function, area_bytes_attribute("workspace"))),
         bound_bytes=Index.parse(_text(function, area_bytes_attribute("bound"))).evaluate(),
+        tf32=signature.TF32 in function.attributes,
     )
 
 

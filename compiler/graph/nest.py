@@ -99,6 +99,7 @@ class Graph:
     literals: dict[Tensor, Attribute] = field(default_factory=dict)
     requirements: tuple[Requirement, ...] = ()
     strict: bool = False
+    tf32: bool = False
 
     def with_nests(self, nests: Iterable[Nest]) -> Graph:
         """The graph of those of `nests` that the results need."""

@@ -70,6 +70,7 @@ def _read(function: func.FuncOp, shapes: Sequence[Shape], reader: Reader) -> Gra
         literals=reader.literals,
         requirements=(*signature.requirements(function), *reader.sizes.requirements),
         strict=signature.STRICT in function.attributes,
+        tf32=signature.TF32 in function.attributes,
     )
     return graph.with_nests(dict.fromkeys(reader.nests.values()))
 

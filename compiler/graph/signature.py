@@ -31,6 +31,7 @@ WRITTEN = "tilewright.written"  # positions of the arguments that the function c
 OUTPUTS = "tilewright.outputs"  # positions of the arguments that only receive results
 REQUIREMENTS = "tilewright.requirements"
 STRICT = "tilewright.strict"
+TF32 = "tilewright.tf32"
 KERNEL = "tilewright.kernel"
 OPAQUE = "tilewright.opaque"  # explicit loops or pointer casts: compiled as written
 OPERATOR_TYPE = "OperatorType"  # the user's own label, for the shape info

@@ -75,6 +75,8 @@ def describe(function: func.FuncOp, graph: Graph) -> None:
     signature.set_requirements(function, graph.requirements)
     if graph.strict:
         function.attributes[signature.STRICT] = UnitAttr()
+    if graph.tf32:
+        function.attributes[signature.TF32] = UnitAttr()
 
 
 class NestWriter:

@@ -30,13 +30,15 @@ from tilewright.compiler.graph.write import transform_graphs
 class ApplyNumerics(ModulePass):
     """Accumulates f16 and bf16 sums in f32, or with `strict` marks the function to be left exact.
 
-    `narrow-f64` computes in f32 wherever f64 appears only inside the function.
+    `narrow-f64` computes in f32 wherever f64 appears only inside the function. `tf32` marks
+    the function, so that a GPU may cut the factors of its f32 contractions to TensorFloat-32.
     """
 
     name = "apply-numerics"
 
     strict: bool = False
     narrow_f64: bool = False
+    tf32: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         transform_graphs(ctx, op, self._transform)
@@ -46,6 +48,7 @@ class ApplyNumerics(ModulePass):
             graph = _narrow(graph)
         if self.strict or graph.strict:
             return replace(graph, strict=True)
+        graph = replace(graph, tf32=self.tf32 or graph.tf32)
         return graph.with_nests(part for nest in graph.nests for part in _widen_sum(nest))
 
 

@@ -23,6 +23,12 @@ def area_bytes_attribute(area: str) -> str:
     return f"tilewright.{area}_bytes"
 
 
+def area_bytes(op: Operation, area: str) -> Index:
+    """The size of an area, as `op` states it. One that it does not mention is empty."""
+    stated = op.attributes.get(area_bytes_attribute(area))
+    return Index.parse(stated.data) if isinstance(stated, StringAttr) else ZERO
+
+
 @dataclass(frozen=True)
 class PlanWorkspace(ModulePass):
     """Marks each allocation of a partitioned function with an area and an offset in bytes.

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import MemRefType, ModuleOp, ShapedType, UnrankedMemRefType
+from xdsl.dialects.builtin import MemRefType, ModuleOp, ShapedType, UnitAttr, UnrankedMemRefType
 from xdsl.ir import Operation
 
 from tilewright.compiler.dtypes import numpy_dtype
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend import error_at, parse_module
+from tilewright.compiler.graph.signature import TF32
 from tilewright.compiler.records import Array, Kernel
 from tilewright.compiler.reference import control, elementwise, linalg, memrefs, tensors, vectors
 from tilewright.compiler.reference.arithmetic import Arithmetic
@@ -57,9 +58,13 @@ def make_case(
     *,
     file: str = "<kernel>",
     seed: int = 0,
+    tf32: bool = False,
 ) -> Case:
     """Seeded arguments of the given types, and what the function makes of them."""
-    return _case(parse_module(source, file), function, arguments, sizes, seed, overwritten=())
+    module = parse_module(source, file)
+    if tf32:
+        _find(module, function).attributes[TF32] = UnitAttr()
+    return _case(module, function, arguments, sizes, seed, overwritten=())
 
 
 def kernel_case(kernel: Kernel, seed: int = 0) -> Case:
@@ -135,7 +140,9 @@ def _expectations(
     ]
     # An f64 that no caller sees was widened from f32, and the compiler may be asked to undo that.
     is_hidden = all(element_dtype(value) != np.float64 for value in (*body.args, *yielded(body)))
-    arithmetic = Arithmetic(tracks_slack=True, narrow_f64=is_hidden)
+    arithmetic = Arithmetic(
+        tracks_slack=True, narrow_f64=is_hidden, tf32=TF32 in function.attributes
+    )
     outputs = _run(module, function, copies, sizes, arithmetic)
     return {position: _expectation(value) for position, value in outputs.items()}
 

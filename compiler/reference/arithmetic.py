@@ -39,6 +39,7 @@ _EXTREMES = {"arith.maximumf": 1, "arith.maxnumf": 1, "arith.minimumf": -1, "ari
 class Arithmetic:
     tracks_slack: bool = False
     narrow_f64: bool = False  # whether f64 may be computed in f32
+    tf32: bool = False  # whether the factors of a sum of f32 products may be cut to 11 bits
 
     def apply(self, name: str, operands: Sequence[Value], dtype: DType | None = None) -> Value:
         """The op `name`. Its result has the first operand's type unless `dtype` is given."""

@@ -32,6 +32,7 @@ MAX_TERMS = 2**21
 # A long sum of 16-bit floats must be carried in f32 for all but this many steps. Were every step
 # allowed to round, zero would be a right answer.
 _NARROW_ROUNDINGS = 256
+_TF32_PRODUCT_ERROR = 2**-9  # tensor cores cut both factors towards zero, so it does not cancel
 
 
 def reduce(
@@ -63,10 +64,12 @@ class Sum:
     total: Any = 0
     squares: Any = 0.0  # the sum of the terms' squares
     inherited: Any = None  # the sum of the terms' slack
+    has_products: bool = False
 
     def add(self, factors: Sequence[Value], extents: dict[int, int]) -> None:
         """Add the products of one or two factors over some axes, each with its extent."""
         self.count += math.prod(extents.values())
+        self.has_products |= len(factors) == 2
         layout = _Layout([factor.shape for factor in factors], extents)
         matrices = [layout.matrix(factor.data, side) for side, factor in enumerate(factors)]
         is_float = is_floating(self.start.data.dtype)
@@ -101,6 +104,8 @@ class Sum:
             return Value(data)
         coherence = self._coherence()
         slack = start.dense_slack + self._inherited(coherence) + self._rounding(coherence)
+        if self.arithmetic.tf32 and self.has_products and dtype == np.float32:
+            slack = slack + _TF32_PRODUCT_ERROR**2 * (square(self.total) + 4 * self.squares)
         return with_slack(data, slack)
 
     def _coherence(self) -> Any:

@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tilewright.compiler.errors import InputError
@@ -13,8 +14,8 @@ from tilewright.compiler.graph.contraction import contraction_of
 from tilewright.compiler.index import Variable
 from tilewright.compiler.records import Kernel, KnobValue, Point, Target, Variant
 from tilewright.compiler.schedule import Step
-from tilewright.compiler.space import Family, Knobs, Space
-from tilewright.compiler.spaces import estimates
+from tilewright.compiler.space import Columns, Family, Knobs, Setting, Space
+from tilewright.compiler.spaces import estimates, features
 from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
 from tilewright.compiler.spaces.loops import SHARINGS, LoopStage
 from tilewright.compiler.spaces.problem import Problem
@@ -23,6 +24,7 @@ from tilewright.compiler.templates.files import TemplateFile, built_in_folder, f
 from tilewright.compiler.templates.forms import Signature, signatures_of_stage
 from tilewright.compiler.templates.interface import TILE, TileTemplate
 from tilewright.compiler.templates.source import TemplateSource, surroundings
+from tilewright.compiler.templates.text import TemplateText
 
 _TILES_TO_START_FROM = 4
 _MOST_SETTINGS_RANKED = 2000
@@ -78,14 +80,14 @@ def _templates(
             yield name, file, signature
 
 
-def _family(
+def make_family(
     problem: Problem,
     name: str,
     choices: Mapping[str, Sequence[KnobValue]],
     starts: Sequence[Knobs],
     steps: Callable[[Knobs], Sequence[Step]],
     violation: Callable[[Knobs], str | None] = lambda _: None,
-    source: TemplateSource | None = None,
+    source: TemplateText | None = None,
 ) -> Family:
     def variant(point: Point) -> Variant:
         knobs = dict(point.knobs)
@@ -104,7 +106,7 @@ def _family(
 def _loop_family(problem: Problem) -> Family:
     if len(problem.stages.stages) > 1:
         rows = RowSchedules(problem, {})
-        return _family(
+        return make_family(
             problem,
             "loops",
             rows.choices,
@@ -134,7 +136,7 @@ def _loop_family(problem: Problem) -> Family:
         }
         for name, axis in axes.items()
     ]
-    return _family(problem, "loops", choices, starts, steps)
+    return make_family(problem, "loops", choices, starts, steps)
 
 
 class _TemplateFamily:
@@ -174,7 +176,7 @@ class _TemplateFamily:
         probe = source.function(self._signature, self._values(legal[0])) if legal else None
         if probe is None or TILE not in probe.attributes:
             others = RowSchedules(problem, {}).unfused_steps(skipped=self._numbers)
-            family = _family(
+            family = make_family(
                 problem,
                 self._name,
                 source.knobs,
@@ -205,7 +207,7 @@ class _TemplateFamily:
         )
         guesses = ([{**by_tile[tile], **knobs} for knobs in guess(tile)] for tile in tiles)
         starts = [x for rank in itertools.zip_longest(*guesses) for x in rank if x]
-        return cycles[tiles[0]], _family(
+        family = make_family(
             problem,
             self._name,
             {**source.knobs, **choices},
@@ -214,6 +216,30 @@ class _TemplateFamily:
             lambda knobs: self._violation(knobs) or schedules.violation(self._tile(knobs), knobs),
             source,
         )
+        if isinstance(schedules, ContractionStage):
+            family = replace(family, features=functools.partial(self._features, schedules))
+        return cycles[tiles[0]], family
+
+    def _features(self, ours: ContractionStage, knobs: Columns, setting: Setting | None) -> Columns:
+        contraction = features.counterpart(ours, setting) if setting else ours
+        if contraction is None:
+            return {}
+        source, target = self._source, contraction.problem.target
+        sizes = source.sizes(contraction.stage, contraction.view)
+        there = surroundings(self._signature, target, sizes, strict=False)
+        has_our_lanes = there["lanes"] == self._surroundings[0]["lanes"]
+
+        @functools.cache
+        def tile(*key: KnobValue) -> TileSize:
+            own = dict(zip(source.knobs, key, strict=True))
+            if has_our_lanes and not self._violation(own):
+                return self._tile(own)
+            is_legal = setting and not source.violation(there | own)
+            return (source.tile_shape(there | own) if is_legal else None) or (1, 1)
+
+        columns = [knobs[name].tolist() for name in source.knobs]
+        tiles = list(map(tile, *columns)) if columns else [tile()] * len(knobs["inner"])
+        return features.describe(contraction, tiles, knobs)
 
     def _values(self, knobs: Knobs) -> dict[str, object]:
         return {**self._surroundings[0], **{name: knobs[name] for name in self._source.knobs}}

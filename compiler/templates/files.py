@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from tilewright.compiler.dtypes import canonical_dtype
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Template
 from tilewright.compiler.text import read_text
@@ -35,8 +36,14 @@ def find_templates(stem: str, folders: Sequence[Path], suffix: str = ".mlir") ->
     return [
         _read(path, [folder, *folders, built_in_folder()])
         for folder in folders
-        for path in [*folder.glob(f"{stem}{suffix}"), *sorted(folder.glob(f"{stem}.*{suffix}"))]
+        for path in sorted(folder.iterdir(), key=lambda x: (x.name.count(".") > 1, x.name))
+        if path.suffix.lower() == suffix and _canonical_stem(path) == stem
     ]
+
+
+def _canonical_stem(path: Path) -> str:
+    """`Matmul_float32_F32_f32.fast.mlir` is a template for `matmul_f32_f32_f32`."""
+    return "_".join(map(canonical_dtype, path.name.partition(".")[0].split("_")))
 
 
 def _read(path: Path, folders: Sequence[Path]) -> TemplateFile:

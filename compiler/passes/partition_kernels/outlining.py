@@ -12,6 +12,7 @@ from tilewright.compiler.dialects.memref import GetGlobalOp
 from tilewright.compiler.dialects.tilewright import SizeOp
 from tilewright.compiler.emitter import Emitter
 from tilewright.compiler.graph import signature
+from tilewright.compiler.graph.contraction import contraction_of
 from tilewright.compiler.graph.expr import Tensor
 from tilewright.compiler.graph.nest import Graph
 from tilewright.compiler.graph.sizes import symbols_of
@@ -111,6 +112,8 @@ def _kernel(
     signature.set_positions(kernel, signature.OUTPUTS, range(len(inputs), len(operands)))
     if graph.strict:
         kernel.attributes[signature.STRICT] = UnitAttr()
+    if graph.tf32 and any(contraction_of(x) and x.updates[0].dtype == "f32" for x in group):
+        kernel.attributes[signature.TF32] = UnitAttr()
     return kernel, sizes
 
 

@@ -1,0 +1,1 @@
+{% include "cuda/cores.cu" %}
