@@ -42,8 +42,20 @@ class Program:
         (self.plan,) = plan_functions(source, "test.mlir", **options)
         target, compiler = target or resolve_target("cpu", 2), VariantCompiler()
         kernels = dict.fromkeys(call.kernels[0] for call in self.plan.calls)
-        self.variants = {x: choose(search_space(x, target, template_path)) for x in kernels}
-        self.binaries = {x: compiler.compile(x, target, v) for x, v in self.variants.items()}
+        self.variants = {x: choose(self.space(x, target, template_path)) for x in kernels}
+        self.binaries = {x: self.compile(compiler, x, target) for x in kernels}
+
+    def space(self, kernel, target, template_path):
+        return search_space(kernel, target, template_path)
+
+    def compile(self, compiler, kernel, target):
+        return compiler.compile(kernel, target, self.variants[kernel])
+
+    def run(self, kernel, arrays, sizes):
+        """Bind and call one kernel, and give its status. `arrays` end with its two areas."""
+        buffers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+        loaded, numbers = LoadedBinary(self.binaries[kernel]), (ctypes.c_int64 * len(sizes))(*sizes)
+        return (loaded.prepare and loaded.prepare(buffers, numbers)) or loaded.run(buffers, numbers)
 
     def __call__(self, *arguments, sizes=()):
         """The results. Memref arguments are written in place."""
@@ -63,23 +75,19 @@ class Program:
             "bound": allocate(plan.bound_bytes),
         }
 
-        def address(location):
+        def buffer(location):
             position = location.position.evaluate(sizes)
             if location.area in areas:
-                return areas[location.area].ctypes.data + position
-            return lists[location.area][position].ctypes.data
+                return areas[location.area][position:]
+            return lists[location.area][position]
 
         for call in plan.calls:
             binary, own = self.binaries[call.kernels[0]], [x.evaluate(sizes) for x in call.sizes]
             extra = [
                 allocate(x.evaluate(own)) for x in (binary.scratch_bytes, binary.prepared_bytes)
             ]
-            pointers = [*map(address, call.operands), *(x.ctypes.data for x in extra)]
-            buffers = (ctypes.c_void_p * len(pointers))(*pointers)
-            loaded = LoadedBinary(binary)
-            for entry in filter(None, (loaded.prepare, loaded.run)):
-                if status := entry(buffers, (ctypes.c_int64 * len(own))(*own)):
-                    raise CallFailed(binary.failures[status - 1])
+            if status := self.run(call.kernels[0], [*map(buffer, call.operands), *extra], own):
+                raise CallFailed(binary.failures[status - 1])
         assert all((zone == 0xFF).all() for zone in guarded), f"stray write: {self.describe()}"
         return [
             data.view(numpy_dtype(array.dtype)).reshape([x.evaluate(sizes) for x in array.shape])

@@ -25,7 +25,7 @@ def emit_grid(emitter: Emitter, form: Form, emit_tile: Callable[[Index, Index], 
     The threads of a tile all come there or all stay away, so they may shuffle and wait.
     """
     thread = emitter.variable(emitter.insert(gpu.ThreadIdOp()).result, form.threads)
-    places = {
+    places: dict[str, SSAValue] = {
         _BLOCKS.kind: emitter.insert(gpu.BlockIdOp()).result,
         _THREADS.kind: emitter.index(thread // form.tile_threads),
     }

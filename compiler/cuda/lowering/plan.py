@@ -28,6 +28,7 @@ from tilewright.compiler.index import Index, Variable
 from tilewright.compiler.schedule import (
     Bind,
     Fuse,
+    GpuStep,
     Hold,
     Schedule,
     ShareColumns,
@@ -80,8 +81,8 @@ class _Planner:
         self._stage, self._name = kernel.stages[numbers[0]], f"stage{numbers[0]}"
         others = (stage for number, stage in enumerate(kernel.stages) if number not in numbers)
         self._exported = {*kernel.graph.results, *(x for stage in others for x in stage.inputs)}
-        for step in steps:
-            sizes = (x for name, x in vars(step).items() if name not in ("stage", "depth"))
+        for step in (x for x in steps if isinstance(x, GpuStep | Vectorize | Unroll)):
+            sizes = (value for name, value in vars(step).items() if name != "stage")
             if any(type(size) is int and size < 1 for size in sizes):
                 raise ScheduleError(f"{step}: its sizes must be positive")
         bind = self._take(Bind)

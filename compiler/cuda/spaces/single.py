@@ -57,7 +57,8 @@ class SingleStage(Section):
 
         axes = [x for x in (self._along, *stage.reductions[-1:]) if x]
         widths, self._width = self._widths((stage, axis) for axis in axes)
-        self._teams, self._parts = teams_for(self._terms), (1,)
+        self._teams = teams_for(self._terms)
+        self._parts: tuple[int, ...] = (1,)
         forms = [OWN, SQUARES] if self._transposed else [OWN]
         self.choices = {"threads": THREADS, "width": widths, "vectors": _VECTORS}
         graph = problem.stages.graph
