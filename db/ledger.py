@@ -11,7 +11,8 @@ from tilewright.db import rows
 from tilewright.db.records import Claim, Outcome, Trial
 from tilewright.db.schema import TRIAL, claims, measurements, runs, tasks, variants
 
-_TASK, _VARIANT, _RUN = sa.bindparam("task"), sa.bindparam("variant"), sa.bindparam("run")
+_TASK, _RUN = sa.bindparam("task", type_=sa.Integer), sa.bindparam("run", type_=sa.Integer)
+_VARIANT = sa.bindparam("variant", type_=sa.Text)
 
 _IS_TRIAL = (measurements.c.task_id == _TASK) & (measurements.c.final == TRIAL)
 _TRIAL = sa.select(measurements).where(_IS_TRIAL, measurements.c.variant_id == _VARIANT)

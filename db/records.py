@@ -162,6 +162,12 @@ class Best:
             "confirmed": self.confirmed,
         }
 
+    @staticmethod
+    def no_evidence() -> dict[str, Any]:
+        """The same keys, for a kernel that was not measured."""
+        times = ("seconds", "seconds_low", "seconds_high", "default_seconds")
+        return dict.fromkeys((*times, "speedup", "roofline_fraction")) | {"confirmed": False}
+
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
     """Two samples that enclose the true median with 95% confidence, whatever the distribution.

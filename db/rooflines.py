@@ -40,6 +40,7 @@ def write_peaks(
 def set_rooflines(connection: sa.Connection, rates: Peaks, chosen: sa.ColumnElement[bool]) -> None:
     query = (
         sa.select(tasks.c.id, *kernels.c["flops", "bytes", "operands"])
+        .add_columns(kernels.c.text.contains("tilewright.tf32").label("allows_tf32"))
         .join_from(tasks, kernels)
         .join(targets, targets.c.id == tasks.c.target_id)
         .where(chosen, kernels.c.bytes.is_not(None))
@@ -47,5 +48,6 @@ def set_rooflines(connection: sa.Connection, rates: Peaks, chosen: sa.ColumnElem
     )
     for task in connection.execute(query).all():
         dtypes = [each["dtype"] for each in task.operands if each["role"] != "output"]
+        dtypes += ["tf32"] if task.allows_tf32 and "f32" in dtypes else []
         seconds = rates.least_seconds(task.flops, task.bytes, dtypes) or None
         connection.execute(tasks.update().filter_by(id=task.id).values(roofline_seconds=seconds))

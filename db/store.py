@@ -176,7 +176,8 @@ class Store:
 
     def roofline_seconds(self, kernel: Kernel, target: Target, device: Device) -> float | None:
         query = sa.select(tasks.c.roofline_seconds).where(_is_task(kernel, target, device))
-        return self.database.read(lambda db: db.scalar(query))
+        seconds: float | None = self.database.read(lambda db: db.scalar(query))
+        return seconds
 
     def trials(self, kernel: Kernel, target: Target, device: Device) -> list[Trial]:
         """What any campaign has tried with today's code generator, the oldest first."""

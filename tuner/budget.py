@@ -21,7 +21,7 @@ _PATIENCE = 300
 _PATIENCE_NEAR_ROOFLINE = 64
 _PATIENCE_OF_A_NEW_RUN = 32  # whoever runs a campaign again wants another try
 # Far past its roofline, a kernel shows only that the peaks were measured on a busy machine.
-_NEAR_ROOFLINE = (0.95, 1.05)
+NEAR_ROOFLINE = (0.95, 1.05)
 
 
 class Budget(Generic[Key]):
@@ -93,7 +93,7 @@ class Budget(Generic[Key]):
         is_fresh = standing.trial_count - self._at_start[key] < _PATIENCE_OF_A_NEW_RUN
         if standing.best_seconds is None or is_fresh:
             return False
-        lowest, highest = _NEAR_ROOFLINE
+        lowest, highest = NEAR_ROOFLINE
         if lowest <= (self._floors.get(key) or 0) / standing.best_seconds <= highest:
             return standing.trials_since_gain() >= _PATIENCE_NEAR_ROOFLINE
         return standing.trials_since_gain() >= max(_PATIENCE, 2 * standing.trial_count / 3)

@@ -7,9 +7,17 @@ from tilewright.orchestrator.tables import format_seconds, print_table, printabl
 
 
 def print_tuned(report: Mapping[str, Any]) -> None:
-    figures = ("trials", "failed", "seconds", "gflops", "speedup")
-    print_table(report["kernels"], ("kernel", *_where(report), *figures, "family"))
+    figures = ("trials", "failed", "seconds", "interval", "gflops", "speedup", "roofline_fraction")
+    rows = [{**row, "interval": _interval(row)} for row in report["kernels"]]
+    print_table(rows, ("kernel", *_where(report), *figures, "family"))
     print(f"Built {report['output']}")
+
+
+def _interval(row: Mapping[str, Any]) -> str | None:
+    if row["seconds"] is None:
+        return None
+    low, high = (row[end] / row["seconds"] - 1 for end in ("seconds_low", "seconds_high"))
+    return f"{low:+.1%} {high:+.1%}"
 
 
 def print_dry_run(report: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """How a run's time is shared among the search, the finals and the build."""
 
 import math
+import os
 import time
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ _FINALS_SHARE = 0.12  # of the whole budget, at most
 # What a build costs, a little above what two cores take.
 _LINK_SECONDS = 2.0
 _FUNCTION_SECONDS = 0.7
-_REFERENCE_FLOPS = 4e9  # a second, as the finished library is checked
+_REFERENCE_FLOPS = 2e9  # a second on each core, as the finished library is checked
 _REFERENCE_BYTES = 6e7
 
 
@@ -32,10 +33,12 @@ class Clock:
         self.end = started + self._seconds
         self._tasks = tasks
         self.compile_seconds = 0.3
+        self.slots = 1  # that share the finals
+        flops = _REFERENCE_FLOPS * max(2, len(os.sched_getaffinity(0)))
         targets = len({task.target for task in tasks})
         self._at_bind = targets * sum(call.at_bind for plan in plans for call in plan.calls)
         self._link_and_check = targets * (_LINK_SECONDS + _FUNCTION_SECONDS * len(plans)) + sum(
-            task.launches * (task.kernel.flops / _REFERENCE_FLOPS + task.bytes / _REFERENCE_BYTES)
+            task.launches * (task.kernel.flops / flops + task.bytes / _REFERENCE_BYTES)
             for task in tasks
         )
 
@@ -53,7 +56,8 @@ class Clock:
     def search_end(self) -> float:
         if self.end == math.inf:
             return math.inf
-        finals = sum(map(final_seconds, self._tasks))
+        each = [final_seconds(task) for task in self._tasks]
+        finals = max([*each, sum(each) / max(1, self.slots)])
         return self.finals_end - min(finals, _FINALS_SHARE * self._seconds)
 
     @property

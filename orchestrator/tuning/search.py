@@ -17,6 +17,7 @@ from tilewright.orchestrator.cluster.dispatcher import Call
 from tilewright.orchestrator.errors import CampaignError, Failure
 from tilewright.orchestrator.tuning.clock import Clock
 from tilewright.orchestrator.tuning.others import OtherDrivers
+from tilewright.orchestrator.tuning.rooflines import Rooflines
 from tilewright.orchestrator.tuning.roster import Roster
 from tilewright.orchestrator.tuning.task import Task, code_hash
 from tilewright.orchestrator.workers import COMPILE_LIMIT, Compiled
@@ -76,11 +77,13 @@ class SearchLoop:
         dispatcher: Dispatcher,
         tasks: Sequence[Task],
         others: OtherDrivers,
+        rooflines: Rooflines,
         clock: Clock,
         trials: int | None,
         seed: int,
     ) -> None:
         self._dispatcher, self._others, self._clock, self._seed = dispatcher, others, clock, seed
+        self._rooflines = rooflines
         by_pool: defaultdict[Pool, list[Task]] = defaultdict(list)
         for task in tasks:
             by_pool[pool_of(task)].append(task)
@@ -97,6 +100,7 @@ class SearchLoop:
         while self._left > 0:
             self._size_lanes()
             if time.monotonic() >= next_tick:
+                self._clock.slots = min((lane.slots for lane in self._lanes.values()), default=1)
                 self._end = self._clock.search_end
                 self._hear_from_others(self._others.news())
                 report()
@@ -262,4 +266,5 @@ class SearchLoop:
             outcome = replace(outcome, compile_seconds=candidate.compile_seconds, code_hash=code)
             task.record_trial(candidate.variant, outcome, binary)
             self.new_trials += 1
+            self._lanes[pool_of(task)].roster.budget.set_floor(task, self._rooflines.floor(task))
         self._update(task)

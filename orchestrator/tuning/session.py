@@ -29,6 +29,7 @@ from tilewright.orchestrator.tuning.clock import Clock
 from tilewright.orchestrator.tuning.finals import run_finals
 from tilewright.orchestrator.tuning.others import OtherDrivers
 from tilewright.orchestrator.tuning.progress import Progress
+from tilewright.orchestrator.tuning.rooflines import Rooflines
 from tilewright.orchestrator.tuning.search import SearchLoop, has_work
 from tilewright.orchestrator.tuning.task import Task
 
@@ -44,7 +45,7 @@ def run_session(
     release_cluster: Callable[[], None],
 ) -> dict[str, Any]:
     check_destination(campaign.output)
-    planned = plan_campaign(campaign)
+    planned = plan_campaign(campaign, to_tune_here=campaign.cluster is None)
     planned.warn()
     with Store.open(campaign.database) as store, _recorded_run(store, campaign) as (run, heartbeat):
         others = OtherDrivers(store, run)
@@ -59,7 +60,9 @@ def run_session(
                 heartbeat.report(phase, cluster.activity())
 
             with confined_to(cluster.spare_cpus()):
-                new_trials, given_up = _measure(cluster, campaign, tasks, others, clock, report)
+                new_trials, given_up = _measure(
+                    cluster, store, campaign, tasks, others, clock, report
+                )
         else:
             new_trials, given_up = 0, {}
         release_cluster()
@@ -122,6 +125,7 @@ def _create_tasks(
 
 def _measure(
     cluster: Cluster,
+    store: Store,
     campaign: Campaign,
     tasks: Sequence[Task],
     others: OtherDrivers,
@@ -132,7 +136,8 @@ def _measure(
     # If the time runs out before every kernel has a trial, let it be the small ones that lack it.
     tasks = sorted(tasks, key=lambda task: -task.launches * (task.kernel.flops + task.bytes))
     dispatcher = Dispatcher(cluster, campaign.seed)
-    loop = SearchLoop(dispatcher, tasks, others, clock, campaign.trials, campaign.seed)
+    rooflines = Rooflines(store, dispatcher)
+    loop = SearchLoop(dispatcher, tasks, others, rooflines, clock, campaign.trials, campaign.seed)
     loop.run(lambda: report("searching" if cluster.nodes else "starting workers"))
     run_finals(dispatcher, tasks, clock, campaign.seed, partial(report, "timing the finalists"))
     report("building")
@@ -170,7 +175,6 @@ def _build(
 
 def _describe(task: Task, best: Best | None) -> dict[str, Any]:
     variant = best.variant if best else task.default
-    seconds, default_seconds = (best.seconds, best.default_seconds) if best else (None, None)
     return {
         "kernel": task.kernel.name,
         "kernel_id": task.kernel.id,
@@ -183,9 +187,6 @@ def _describe(task: Task, best: Best | None) -> dict[str, Any]:
         "variant": variant.id,
         "family": variant.point.family,
         "knobs": dict(variant.point.knobs),
-        "seconds": seconds,
-        "gflops": seconds and task.kernel.flops / seconds / 1e9,
-        "default_seconds": default_seconds,
-        "speedup": seconds and default_seconds and default_seconds / seconds,
-        "confirmed": best is not None and best.confirmed,
+        "gflops": best and task.kernel.flops / best.seconds / 1e9,
+        **(best.evidence() if best else Best.no_evidence()),
     }
