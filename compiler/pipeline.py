@@ -32,7 +32,7 @@ from tilewright.compiler.passes.plan_workspace import PlanWorkspace
 from tilewright.compiler.passes.simplify_shape import SimplifyShape
 from tilewright.compiler.passes.split_reductions import SplitReductions
 from tilewright.compiler.records import Numerics, Target, Variant
-from tilewright.compiler.schedule import schedule_to_json
+from tilewright.compiler.schedule import Schedule, schedule_to_json
 from tilewright.compiler.templates.source import TemplateSource
 
 # xDSL's own parser of pipelines is not used, because it cannot read `file-name=x.info`.
@@ -84,10 +84,10 @@ def backend_passes() -> list[ModulePass]:
 
 
 def gpu_passes(
-    variant: Variant, target: Target, templated: Callable[[KernelFunctions, int], bool] | None
+    schedule: Schedule, target: Target, templated: Callable[[KernelFunctions, int], bool] | None
 ) -> list[ModulePass]:
     """In place of the last two lists, for a GPU: from linalg to what the CUDA printer takes."""
-    steps = json.dumps(schedule_to_json(variant.schedule))
+    steps = json.dumps(schedule_to_json(schedule))
     return [MapToGpu(steps, target, templated), LinalgToLoops(), LowerMemrefCasts()]
 
 

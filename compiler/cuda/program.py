@@ -10,6 +10,8 @@ from tilewright.compiler.cuda.printer import mark_as_written, print_cuda
 from tilewright.compiler.cuda.templates.source import CudaTemplate
 from tilewright.compiler.cuda.templates.writer import TemplateWriter
 from tilewright.compiler.graph import signature
+from tilewright.compiler.graph.read import read_graph
+from tilewright.compiler.graph.rows import kernel_stages
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
 from tilewright.compiler.passes.plan_workspace import area_bytes
 from tilewright.compiler.pipeline import gpu_passes, run_passes
@@ -43,9 +45,13 @@ def gpu_program(
     """`module` is the parsed kernel, and is used up."""
     (function,) = signature.public_functions(module)
     is_strict = signature.STRICT in function.attributes
-    knobs = dict(variant.template_knobs)
-    writer = template and TemplateWriter(template, knobs, variant.schedule, kernel.sizes)
-    run_passes(gpu_passes(variant, target, writer), context, module)
+    writer, steps = None, variant.schedule
+    if template:
+        writer = TemplateWriter(
+            template, variant, kernel_stages(read_graph(function)), kernel.sizes
+        )
+        steps = writer.other_steps
+    run_passes(gpu_passes(steps, target, writer), context, module)
     if signature.OPAQUE in function.attributes:
         mark_as_written(function)
     areas = area_bytes(module, SCRATCH), area_bytes(module, PREPARED)

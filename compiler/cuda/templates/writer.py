@@ -1,6 +1,6 @@
 """Gives a kernel's contractions to a template, while `map-to-gpu` maps its other stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tilewright.compiler.cuda.lowering.functions import KernelFunctions
@@ -13,9 +13,9 @@ from tilewright.compiler.cuda.templates.variables import surroundings
 from tilewright.compiler.dialects import gpu
 from tilewright.compiler.errors import ScheduleError
 from tilewright.compiler.graph.nest import extent, volume
+from tilewright.compiler.graph.rows import KernelStages
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
-from tilewright.compiler.records import KnobValue, Launch
-from tilewright.compiler.schedule import Schedule
+from tilewright.compiler.records import Launch, Variant
 
 _TENSOR_MAP = "struct alignas(64) TensorMap {\n  unsigned long long opaque[16];\n};\n"
 _LARGEST_INT_SIZE = 2**30  # leaves room for the tiles that hang over an edge
@@ -23,22 +23,20 @@ _LARGEST_INT_SIZE = 2**30  # leaves room for the tiles that hang over an edge
 
 class TemplateWriter:
     def __init__(
-        self,
-        template: CudaTemplate,
-        knobs: Mapping[str, KnobValue],
-        schedule: Schedule,
-        sizes: Sequence[int],
+        self, template: CudaTemplate, variant: Variant, kernel: KernelStages, sizes: Sequence[int]
     ) -> None:
-        self._template, self._knobs, self._schedule, self._sizes = template, knobs, schedule, sizes
+        self._template, self._variant, self._sizes = template, variant, sizes
+        self._stem = template.template.name.partition(".")[0]
+        taken = [matmul_for(stage, self._stem) is not None for stage in kernel.stages]
+        self.other_steps = tuple(step for step in variant.schedule if not taken[step.stage])
         self._launches: list[tuple[int, Launch]] = []  # each with its place among all launches
         self.text = ""  # to follow the printed functions
 
     def __call__(self, functions: KernelFunctions, number: int) -> bool:
-        stem = self._template.template.name.partition(".")[0]
-        matmul = matmul_for(functions.kernel.stages[number], stem)
+        matmul = matmul_for(functions.kernel.stages[number], self._stem)
         if matmul is None:
             return False
-        steps = (step for step in self._schedule if step.stage == number)
+        steps = (step for step in self._variant.schedule if step.stage == number)
         jobs = arrange(functions.kernel.graph, matmul, steps)
         for job in jobs:
             if job.fills:
@@ -57,7 +55,7 @@ class TemplateWriter:
         template = CudaTemplate.helper(job.helper) if job.helper else self._template
         calls, target = DeviceCalls(functions, name), functions.target
         values = surroundings(job.matmul, functions.kernel.graph, target, self._sizes, calls)
-        values.update(job.knobs if job.helper else self._knobs)
+        values.update(job.knobs if job.helper else dict(self._variant.template_knobs))
         derived = template.within_limits(values, target, self._sizes)
         if isinstance(derived, str):
             raise ScheduleError(derived)
