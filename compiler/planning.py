@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 
+from tilewright.compiler import limits
 from tilewright.compiler.frontend import constant_array, dtype_of, error_at, print_module
+from tilewright.compiler.frontend.size_checks import check_constant
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.expr import Apply, walk
 from tilewright.compiler.graph.nest import volume
@@ -56,6 +59,9 @@ def plan_function(
     _check_constants(function, arguments)
     requirements = tuple(signature.requirements(function))
     size_sets = _size_sets(function, shapes, requirements, wanted)
+    if any(x.bytes.evaluate(sizes) > limits.TENSOR_BYTES for x in arrays for sizes in size_sets):
+        most = limits.format_bytes(limits.TENSOR_BYTES)
+        raise error_at(function, f"an array is over the limit of {most}: give smaller `sizes`")
 
     locations: dict[SSAValue, Location] = {
         value: Location("argument", Index.of(i))
@@ -71,6 +77,7 @@ def plan_function(
         elif isinstance(op, memref.GetGlobalOp):
             locations[op.memref] = Location("literal", Index.of(len(literals)))
             data = constant_array(_symbol(op, op.name_).properties["initial_value"])
+            check_constant(op, data.nbytes)
             literals.append(np.ascontiguousarray(data).tobytes())
 
     calls = [op for op in function.body.ops if isinstance(op, func.CallOp)]
@@ -113,6 +120,9 @@ def _size_sets(
     """Every combination of the wanted sizes."""
     names = [f"s{number}" for number in range(len(symbols_of(shapes)))]
     given = [name for name in names if name in wanted]
+    if math.prod(len(set(wanted[name])) for name in given) > limits.SIZE_SETS:
+        message = f"`sizes` is over the limit of {limits.SIZE_SETS} combinations: give fewer values"
+        raise error_at(function, message)
     sets = []
     for values in itertools.product(*(dict.fromkeys(wanted[name]) for name in given)):
         fixed = dict(zip(given, values, strict=True))

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from tilewright.compiler.driver import VariantCompiler, plan_functions, search_space
 from tilewright.compiler.errors import InputError, ScheduleError
+from tilewright.compiler.frontend.size_checks import refusing_deep_expressions
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Binary, Kernel, Numerics, Target, Variant
 from tilewright.compiler.space import Space
@@ -55,13 +56,14 @@ class Compiler:
 
 
 def _plan(program: Program, numerics: Numerics) -> tuple[FunctionPlan, ...]:
-    plans = plan_functions(
-        program.source,
-        program.file,
-        constant_args=program.constant_args,
-        sizes=program.sizes or None,
-        numerics=numerics,
-    )
+    with refusing_deep_expressions(program.file):
+        plans = plan_functions(
+            program.source,
+            program.file,
+            constant_args=program.constant_args,
+            sizes=program.sizes or None,
+            numerics=numerics,
+        )
     return tuple(_renamed(plan, program.name.replace(FUNCTION, plan.name)) for plan in plans)
 
 

@@ -14,7 +14,17 @@ from xdsl.ir.affine import (
 from xdsl.parser import Parser, affine_parser
 from xdsl.utils.mlir_lexer import MLIRToken
 
+from tilewright.compiler import limits
+
 _KINDS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
+
+
+def _divisions(expression: AffineExpr) -> int:
+    """How deeply they nest."""
+    if not isinstance(expression, AffineBinaryOpExpr):
+        return 0
+    is_division = expression.kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+    return is_division + max(_divisions(expression.lhs), _divisions(expression.rhs))
 
 
 class AffineParser(affine_parser.AffineParser):
@@ -40,6 +50,9 @@ class AffineParser(affine_parser.AffineParser):
     def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
         if binop.text in ("+", "-") or (binop.text == "*" and isinstance(lhs, AffineConstantExpr)):
             return super()._create_binop_expr(lhs, rhs, binop)
+        if binop.text != "*" and max(map(_divisions, (lhs, rhs))) >= limits.DIVISIONS:
+            message = f"divisions are nested more than {limits.DIVISIONS} deep: simplify the map"
+            self.raise_error(message, binop.span)
         if not isinstance(rhs, AffineConstantExpr):
             return AffineBinaryOpExpr(_KINDS[binop.text], lhs, rhs)
         if binop.text != "*" and rhs.value <= 0:

@@ -3,8 +3,9 @@
 import binascii
 import math
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,12 @@ from xdsl.parser import Parser, ParserState
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from tilewright.compiler.dialects.elements import array_attribute, dtype_of
-from tilewright.compiler.dtypes import is_float, numpy_dtype
+from tilewright.compiler import limits
+from tilewright.compiler.dialects.elements import array_attribute, dtype_of, element_type
+from tilewright.compiler.dtypes import DTYPES, canonical_dtype, is_float, numpy_dtype
 from tilewright.compiler.frontend.affine_parser import AffineParser
 from tilewright.compiler.frontend.lexer import Lexer
+from tilewright.compiler.frontend.size_checks import TOO_DEEP, oversize
 
 _PLAIN_TYPE = re.compile(r"(?:tensor|memref|vector)<[\w?]+>|(?:[if]\d+|bf16|index)(?![\w$.])")
 _ALIGNMENT_BYTES = 4  # A resource begins with the alignment that it asks for.
@@ -39,16 +42,44 @@ class AttributeParser(Parser):
         self._parser_state = ParserState(Lexer(Input(source, file)))
         self._types: dict[str, TypeAttribute] = {}
         self._resources: dict[str, Span[str]] | None = None
+        self._depth = 0
 
     def parse_optional_type(self) -> TypeAttribute | None:
         match = _PLAIN_TYPE.match(self.lexer.input.content, self.pos)
         if match is None:
-            return super().parse_optional_type()
+            return self._parse_new_type()
         if (type := self._types.get(match[0])) is not None:
             self._resume_from(match.end())
-        elif (type := super().parse_optional_type()) is not None:
+        elif (type := self._parse_new_type()) is not None:
             self._types[match[0]] = type
         return type
+
+    def parse_optional_attribute(self) -> Attribute | None:
+        with self._nested():
+            return super().parse_optional_attribute()
+
+    def _parse_new_type(self) -> TypeAttribute | None:
+        token = self._current_token
+        if token.kind == MLIRTokenKind.BARE_IDENT:
+            name = canonical_dtype(token.text)
+            if name != token.text and name in DTYPES:  # such as F32 or float32
+                self._consume_token()
+                return cast(TypeAttribute, element_type(name))
+        with self._nested():
+            type = super().parse_optional_type()
+        if type is not None and (cause := oversize(type)):
+            self.raise_error(cause, token.span.start)
+        return type
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            if self._depth > limits.NESTING:
+                self.raise_error(TOO_DEEP, self.pos)
+            yield
+        finally:
+            self._depth -= 1
 
     def parse_affine_map(self) -> AffineMap:
         return AffineParser(self._parser_state).parse_affine_map()

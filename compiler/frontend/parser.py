@@ -1,6 +1,7 @@
 """MLIR text to a verified module in which every op knows its line."""
 
 import difflib
+import re
 from typing import Any, NoReturn
 
 from xdsl.context import Context
@@ -20,17 +21,25 @@ from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
+from tilewright.compiler import limits
 from tilewright.compiler.dialects.linalg import NamedOp, StructuredOp
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.frontend.attribute_parser import AttributeParser
 from tilewright.compiler.frontend.context import make_context
 from tilewright.compiler.frontend.locations import error_at
+from tilewright.compiler.frontend.size_checks import (
+    TOO_DEEP,
+    TOO_MANY_OPS,
+    check_module,
+    check_text,
+)
 from tilewright.compiler.frontend.synonyms import (
     expand_scans,
     inline_constant_globals,
     split_float_conversions,
 )
 
+_ALIAS = re.compile(r"[#!][\w$.-]+")
 _IREE_SPELLINGS = {
     "util.func": "func.func",
     "util.return": "func.return",
@@ -43,17 +52,22 @@ _HINTS = {"alignment", "fastmath", "inbounds", "isExact", "nonNeg", "nontemporal
 _CONVERSIONS = {
     "torch": 'export with torch-mlir\'s output_type="linalg-on-tensors"',
     "tosa": "convert it first, with mlir-opt --tosa-to-linalg-pipeline",
+    "onnx": "import the model with torch-mlir instead, and lower it to linalg on tensors",
+    "mhlo": "export StableHLO, and convert it with stablehlo-opt --stablehlo-legalize-to-linalg",
+    "vhlo": "deserialise it with stablehlo-translate, then use --stablehlo-legalize-to-linalg",
     "stablehlo": "convert it first, with stablehlo-opt --stablehlo-legalize-to-linalg",
 }
 
 
 def parse_module(source: str, file: str) -> ModuleOp:
     """Parse and verify `source`. Whatever is wrong with it becomes one `InputError`."""
+    check_text(source, file)
     try:
         module = _Parser(make_context(), source, file).parse_file()
     except ParseError as error:
         line = source.count("\n", 0, min(error.span.start, len(source.rstrip()))) + 1
         raise InputError(_brief(error.msg), file, line) from error
+    check_module(module)
     for op in module.walk(region_first=True):
         try:
             _verify_terminators(op)
@@ -72,6 +86,8 @@ class _Parser(AttributeParser):
         self._file = StringAttr(file)
         self._counted_to, self._line = 0, 1
         self._is_inside_op = False
+        self._op_count = 0
+        self._alias_sizes: dict[str, int] = {}
 
     def parse_file(self) -> ModuleOp:
         if self.pos >= len(self.lexer.input):
@@ -79,7 +95,7 @@ class _Parser(AttributeParser):
         try:
             module = self.parse_module()
         except RecursionError:
-            self.raise_error("the text is nested too deeply")
+            self.raise_error(TOO_DEEP)
         except ParseError:
             raise
         except Exception as error:
@@ -93,8 +109,12 @@ class _Parser(AttributeParser):
         self._line += self.lexer.input.content.count("\n", self._counted_to, start)
         self._counted_to, self._is_inside_op = start, True
         location = FileLineColLoc(self._file, IntAttr(self._line), IntAttr(0))
+        self._op_count += 1
+        if self._op_count > limits.OPS:
+            self.raise_error(TOO_MANY_OPS, start)
         try:
-            op = super().parse_operation()
+            with self._nested():
+                op = super().parse_operation()
         except (ParseError, RecursionError):
             raise
         except Exception as error:
@@ -130,6 +150,18 @@ class _Parser(AttributeParser):
         if operand.operand_name not in self.ssa_values:
             self.raise_error(f"{operand.span.text} is used but not defined above", operand.span)
         return super().resolve_operand(operand, type)
+
+    def _parse_alias_def(self) -> None:
+        # Aliases that each use the one before twice stand for more text than any machine holds.
+        name, start = self._current_token.text, self.pos
+        super()._parse_alias_def()  # type: ignore[no-untyped-call]
+        if not isinstance(self.attribute_aliases[name], UnknownLoc):
+            used = _ALIAS.findall(self.lexer.input.content, start, self.pos)
+            self._alias_sizes[name] = 1 + sum(self._alias_sizes.get(each, 0) for each in used)
+            if self._alias_sizes[name] > limits.OPS:
+                self.raise_error(
+                    f"{name} is over the limit of {limits.OPS:,} aliases in one", start
+                )
 
     def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
         op = super()._parse_generic_operation(op_type)
@@ -194,6 +226,8 @@ def _verify_terminators(op: Operation) -> None:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
     lines = [line for line in str(error).splitlines() if line.strip()]
     return _brief(" ".join(lines) or "it is malformed")
 

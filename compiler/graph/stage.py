@@ -118,9 +118,11 @@ class Stage:
 def make_stages(graph: Graph) -> list[Stage]:
     """The graph's stages in order. A reduction takes in the nest that alone reads it, if it can."""
     stages: dict[Nest, Stage] = {}
+    places = {nest: place for place, nest in enumerate(graph.nests)}
     for nest in graph.nests:
         stage = stage_of(nest, strict=graph.strict)
-        candidates = () if nest.reductions else reversed(stages)
+        feeding = {graph.producers[x] for x in nest.inputs if x in graph.producers} & stages.keys()
+        candidates = [] if nest.reductions else sorted(feeding, key=places.__getitem__)[::-1]
         for producer in (x for x in candidates if _feeds_only(graph, x, nest)):
             if joined := _with_epilogue(stages[producer], stage):
                 del stages[producer]
@@ -156,7 +158,6 @@ def _feeds_only(graph: Graph, producer: Nest, consumer: Nest) -> bool:
     return (
         bool(producer.reductions)
         and all(graph.readers[output] in ([], [consumer]) for output in producer.outputs)
-        and any(output in consumer.inputs for output in producer.outputs)
         and set(producer.outputs).isdisjoint([*graph.results, *gathered_tensors(*consumer.values)])
         and (tensor in graph.constant_tensors) == (consumer.outputs[0] in graph.constant_tensors)
     )

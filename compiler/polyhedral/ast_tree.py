@@ -9,12 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import islpy as isl
 
+from tilewright.compiler import limits
 from tilewright.compiler.errors import ScheduleError
 from tilewright.compiler.polyhedral.ast_expressions import arguments
 from tilewright.compiler.polyhedral.ast_labels import Loop, is_band
-
-# A count, not a time, so that a schedule is refused on every machine or on none.
-MAX_OPERATIONS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def build_tree(schedule: isl.Schedule, context: isl.Set, *, keep_unit_loops: boo
 def _bounded_work(context: isl.Context) -> Iterator[None]:
     previous = context.get_max_operations()
     context.reset_operations()
-    context.set_max_operations(MAX_OPERATIONS)
+    context.set_max_operations(limits.ISL_OPERATIONS)
     try:
         yield
     except isl.Error as error:

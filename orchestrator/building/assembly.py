@@ -83,6 +83,10 @@ def assemble(
         build_library(campaign.output, campaign.name, builds, omitted=omitted, reuse=reuse)
     except BuildError as error:
         raise CampaignError(str(error)) from error
+    except MemoryError as error:
+        raise CampaignError(
+            f"this machine lacks the memory to check the library: {error}"
+        ) from error
     tunable = {(x.id, b.target): b.choices[x.id] for b in builds for x in _tunable_kernels(b)}
     tuned = sum(choice.checked for choice in tunable.values())
     return Built(len(tunable), tuned, binaries.compiled, reuse.linked, reuse.checked, omitted)

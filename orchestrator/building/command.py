@@ -1,36 +1,64 @@
 """`build`: a library from what is known, with nothing measured."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
-from tilewright.compiler.records import Kernel, Target
-from tilewright.compiler.targets import host_can_run
+from tilewright.compiler.errors import InputError
+from tilewright.compiler.records import Binary, Kernel, Target
+from tilewright.db.records import Device
 from tilewright.db.store import Store
 from tilewright.orchestrator.building.assembly import Built, assemble, measured_choice
+from tilewright.orchestrator.building.devices import connected, find_devices
 from tilewright.orchestrator.building.planning import count_launches, plan_campaign
+from tilewright.orchestrator.cluster import Cluster, compile_all
 from tilewright.orchestrator.config import Campaign
+from tilewright.orchestrator.errors import CampaignError, Failure
 from tilewright.orchestrator.library import Choice, check_destination
-from tilewright.orchestrator.library.binaries import Binaries
-from tilewright.orchestrator.targets import host_device, resolve_targets
+from tilewright.orchestrator.library.binaries import Binaries, Job, compile_here
+from tilewright.orchestrator.past import predicted_variant, retired_templates
 
 
 def build_campaign(campaign: Campaign) -> Built:
-    targets = resolve_targets(campaign)
     check_destination(campaign.output)
-    planned = plan_campaign(campaign)
-    choices = _known_choices(campaign, count_launches(planned.plans), targets)
-    return assemble(campaign, planned, choices, Binaries(), failures={})
+    with connected(campaign) as cluster:
+        devices = find_devices(campaign, cluster)
+        planned = plan_campaign(campaign)
+        choices = _known_choices(campaign, count_launches(planned.plans), devices)
+        binaries = Binaries(partial(_compile_on, cluster) if cluster else compile_here)
+        return assemble(campaign, planned, choices, binaries, failures={})
+
+
+def _compile_on(cluster: Cluster, jobs: Sequence[Job]) -> list[Binary | Failure]:
+    cluster.employ(())
+    cluster.require_compilers()
+    return [x if isinstance(x, Binary) else CampaignError(x) for x in compile_all(cluster, jobs)]
 
 
 def _known_choices(
-    campaign: Campaign, kernels: Collection[Kernel], targets: Sequence[Target]
+    campaign: Campaign, kernels: Collection[Kernel], devices: Mapping[Target, Sequence[Device]]
 ) -> dict[Target, dict[str, Choice]]:
-    choices: dict[Target, dict[str, Choice]] = {target: {} for target in targets}
+    choices: dict[Target, dict[str, Choice]] = {target: {} for target in devices}
     if campaign.database_may_exist:
         with Store.open(campaign.database) as store:
-            for target in targets:
-                device = host_device() if target.kind == "cpu" and host_can_run(target) else None
+            for target, of_target in choices.items():
+                device = next(iter(devices[target]), None)
                 for kernel in kernels:
-                    best = store.best(kernel, target, device) or store.best(kernel, target)
-                    if best:
-                        choices[target][kernel.id] = measured_choice(best)
+                    if choice := _known_choice(store, campaign, kernel, target, device):
+                        of_target[kernel.id] = choice
     return choices
+
+
+def _known_choice(
+    store: Store, campaign: Campaign, kernel: Kernel, target: Target, device: Device | None
+) -> Choice | None:
+    """The winner on `device`, else on any that ran the target, else a guess from other kernels."""
+    path = campaign.template_path
+    try:
+        retired = retired_templates(store, kernel, target, path)
+        for where in dict.fromkeys([device, None]):
+            if best := store.best(kernel, target, where, without=retired):
+                return measured_choice(best)
+        guess = predicted_variant(store, kernel, target, device, path)
+    except InputError:  # a faulty template, which deriving the default will report
+        return None
+    return guess and Choice(guess.variant, checked=False, evidence=guess.evidence)

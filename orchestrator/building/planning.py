@@ -9,6 +9,7 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Kernel
 from tilewright.orchestrator.config import Campaign, Program
+from tilewright.orchestrator.library.memory import lack_to_tune, usable_memory
 from tilewright.orchestrator.omissions import Omission, describe, nothing_left
 from tilewright.orchestrator.parallel import run_compiler
 
@@ -28,18 +29,22 @@ class Planned:
             _log.warning("warning: leaving out %s", describe(omission.to_json()))
 
 
-def plan_campaign(campaign: Campaign) -> Planned:
-    """Programs that cannot be compiled are left out. If that is all of them, it is an error."""
+def plan_campaign(campaign: Campaign, *, to_tune_here: bool = False) -> Planned:
+    """What cannot be compiled or tuned is left out. If that is everything, it is an error."""
     jobs = [(program, campaign.numerics) for program in campaign.programs]
     results = run_compiler("plan", jobs, seconds=sum(map(_guess_seconds, campaign.programs)))
     plans: dict[str, FunctionPlan] = {}
+    memory = usable_memory()
     omissions = [Omission(error, str(error.file)) for error in campaign.unreadable]
     for program, result in zip(campaign.programs, results, strict=True):
         if not isinstance(result, tuple):
             omissions.append(Omission(result, program.file))
             continue
         for plan in result:
-            if (first := plans.setdefault(plan.name, plan)) is not plan:
+            if to_tune_here and (lack := lack_to_tune(plan, memory)):
+                error = InputError(f"{lack}: use smaller sizes, or a larger machine", plan.file)
+                omissions.append(Omission(error, plan.file, plan.name))
+            elif (first := plans.setdefault(plan.name, plan)) is not plan:
                 omissions.append(Omission(_namesake(plan, first), plan.file, plan.name))
     if not plans:
         raise nothing_left(omissions)

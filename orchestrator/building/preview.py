@@ -3,23 +3,22 @@
 from typing import Any
 
 from tilewright.compiler.records import Target
-from tilewright.compiler.targets import host_can_run
+from tilewright.orchestrator.building.devices import connected, find_devices
 from tilewright.orchestrator.building.planning import count_launches, plan_campaign
 from tilewright.orchestrator.config import Campaign
 from tilewright.orchestrator.library import check_destination
 from tilewright.orchestrator.omissions import Omission
 from tilewright.orchestrator.parallel import SECONDS_PER_KERNEL, run_compiler
-from tilewright.orchestrator.targets import host_device, resolve_targets
 
 
 def preview_campaign(campaign: Campaign) -> dict[str, Any]:
-    targets = resolve_targets(campaign)
-    devices = {x: [host_device().name] if host_can_run(x) else [] for x in targets}
+    with connected(campaign) as cluster:
+        devices = find_devices(campaign, cluster)
     check_destination(campaign.output)
     planned = plan_campaign(campaign)
     launches = count_launches(planned.plans)
     owners = {kernel: plan for plan in reversed(planned.plans) for kernel in plan.kernels}
-    jobs = [(kernel, target, campaign.template_path) for kernel in launches for target in targets]
+    jobs = [(kernel, target, campaign.template_path) for kernel in launches for target in devices]
     sizes = run_compiler("space_size", jobs, seconds=SECONDS_PER_KERNEL * len(jobs))
 
     rows, omissions = [], list(planned.omissions)
@@ -47,7 +46,10 @@ def preview_campaign(campaign: Campaign) -> dict[str, Any]:
         "trials": campaign.trials,
         "seconds": campaign.seconds,
         "functions": [plan.name for plan in planned.plans],
-        "targets": [{**_describe(target), "devices": devices[target]} for target in targets],
+        "targets": [
+            {**_describe(target), "devices": [device.name for device in found]}
+            for target, found in devices.items()
+        ],
         "kernels": rows,
         "omitted": [omission.to_json() for omission in omissions],
     }

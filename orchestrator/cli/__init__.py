@@ -5,10 +5,17 @@ import sys
 from typing import NoReturn
 
 from tilewright.compiler.errors import InputError
+from tilewright.orchestrator.cli import cluster
 from tilewright.orchestrator.cli.commands import app
+from tilewright.orchestrator.cli.doctor import doctor
+from tilewright.orchestrator.cli.replay import replay
 from tilewright.orchestrator.errors import CampaignError
 
 __all__ = ["main"]
+
+app.add_typer(cluster.app, name="cluster")
+app.command()(replay)
+app.command()(doctor)
 
 _FAILED, _BAD_INPUT = 1, 2
 

@@ -213,6 +213,7 @@ def compile_file(
 ) -> None:
     """Run the compiler alone: text in, text on standard output."""
     from tilewright.compiler.driver import STAGES, compile_text
+    from tilewright.compiler.frontend.size_checks import refusing_deep_expressions
     from tilewright.compiler.targets import resolve_target
     from tilewright.orchestrator.config import read_mlir, template_folders
 
@@ -223,14 +224,15 @@ def compile_file(
     if not any(stage in stages for stages in STAGES.values()):
         known = ", ".join(STAGES[resolved.kind])
         raise InputError(f"--emit {emit} is not a stage: use one of {known}")
-    is_piped = str(file) == "-"
-    text = compile_text(
-        read_mlir(Path("/dev/stdin") if is_piped else file),
-        "<stdin>" if is_piped else str(file),
-        resolved,
-        passes=passes,
-        emit=stage,
-        template_path=template_folders(template_path or ()),
-        remark=lambda message: print(f"remark: {message}", file=sys.stderr),
-    )
+    name, path = ("<stdin>", Path("/dev/stdin")) if str(file) == "-" else (str(file), file)
+    with refusing_deep_expressions(name):
+        text = compile_text(
+            read_mlir(path),
+            name,
+            resolved,
+            passes=passes,
+            emit=stage,
+            template_path=template_folders(template_path or ()),
+            remark=lambda message: print(f"remark: {message}", file=sys.stderr),
+        )
     print(text.removesuffix("\n"))

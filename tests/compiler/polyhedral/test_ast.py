@@ -231,7 +231,7 @@ def test_an_error_in_a_statement_reaches_the_caller(monkeypatch):
 def test_isls_work_is_bounded_and_it_recovers(monkeypatch):
     mark = nest("0 <= i <= j <= k < n", Loop("i"))
     with monkeypatch.context() as patch, pytest.raises(ScheduleError, match="fewer loops"):
-        patch.setattr(ast_tree, "MAX_OPERATIONS", 1000)
+        patch.setattr(ast_tree.limits, "ISL_OPERATIONS", 1000)
         Program(mark)
     assert len(Program(mark).visits(2)) == 4
 
