@@ -53,6 +53,7 @@ class Cluster:
         self._own_host = None if address else host or this_host()
         self.nodes: dict[str, Node] = {}
         self.refusals: dict[str, str] = {}  # by the node's name
+        self.bystanders: tuple[str, ...] = ()
         self.rivals: dict[Worker, frozenset[Worker]] = {}
         self.pools: tuple[Pool, ...] = ()
         self._is_employed = False
@@ -145,8 +146,8 @@ class Cluster:
                 if self.refusals.get(name) != cause:
                     self.notify(f"refused the node {name}: {cause}")
                 self.refusals[name] = cause
-            case records.Counted():
-                self._is_counted = True
+            case records.Counted(bystanders):
+                self._is_counted, self.bystanders = True, bystanders
             case records.Failed(cause):
                 self._reconnect(cause)
         return True

@@ -1,5 +1,6 @@
 """Starting Ray's daemons: as few as it can do with, and as quiet as they can be."""
 
+import os
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +11,13 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import wait_for_node
 from ray._raylet import GcsClient
-from ray.exceptions import AuthenticationError
+from ray.exceptions import AuthenticationError, RayError
 
 import tilewright
+from tilewright.orchestrator.cluster.environment import LOOPBACK_ONLY
 from tilewright.orchestrator.cluster.records import VERSION_LABEL, ClusterError
 
+FAILURES = (RuntimeError, OSError, RayError)  # what starting and connecting may raise
 _OBJECT_STORE_BYTES = 200 << 20  # only object code and MLIR pass through it
 _CONNECT_SECONDS = 10
 # Idle workers cost memory, and every periodic task of a daemon interrupts some measurement.
@@ -46,7 +49,11 @@ def start_head(folder: Path, ip: str, port: int, labels: Mapping[str, str]) -> N
 
 
 def start_member(folder: Path, ip: str, head: str, labels: Mapping[str, str]) -> Node:
-    _check_head(head)
+    own_address_of_head = _check_head(head)
+    if _is_loopback(ip) and not _is_loopback(own_address_of_head):
+        # The head is on this machine, and nodes elsewhere could not reach us at localhost.
+        ip, head = own_address_of_head, f"{own_address_of_head}:{head.rpartition(':')[2]}"
+        os.environ.pop(LOOPBACK_ONLY, None)
     node = _start(folder, ip, labels, head=False, gcs_address=head)
     node.check_version_info()
     return node
@@ -80,13 +87,17 @@ def _start(folder: Path, ip: str, labels: Mapping[str, str], *, head: bool, **mo
         no_monitor=True,
         **more,
     )
-    node = LeanNode(parameters, head=head, shutdown_at_exit=False, spawn_reaper=True)
+    node = LeanNode(parameters, head=head, shutdown_at_exit=False, spawn_reaper=False)
     wait_for_node(node.gcs_address, node.plasma_store_socket_name)
     return node
 
 
-def _check_head(head: str) -> None:
-    """Refuse at once what Ray would retry for minutes."""
+def _is_loopback(ip: str) -> bool:
+    return ip.startswith("127.")
+
+
+def _check_head(head: str) -> str:
+    """Refuse at once what Ray would retry for minutes. Returns the IP that the head goes by."""
     ip, _, port = head.rpartition(":")
     try:
         socket.create_connection((ip, int(port)), _CONNECT_SECONDS).close()
@@ -106,3 +117,4 @@ def _check_head(head: str) -> None:
                 f"this machine, {socket.gethostname()}, has Tilewright {tilewright.__version__},"
                 f" but the head at {head} has {theirs}: install the same version on both"
             )
+    return next((str(node.node_manager_address) for node in nodes if node.is_head_node), ip)

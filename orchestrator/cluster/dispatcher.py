@@ -291,12 +291,3 @@ def compile_all(
         dispatcher.compile(*job, COMPILE_LIMIT, partial(keep, number), failed)
     dispatcher.drain(float("inf"))
     return [results[number] for number in range(len(jobs))]
-
-
-def compile_on_cluster(
-    address: str, jobs: Sequence[tuple[Kernel, Target, Variant]]
-) -> list[Binary | str]:
-    with Cluster(address) as cluster:
-        cluster.employ(())
-        cluster.require_compilers()
-        return compile_all(cluster, jobs)

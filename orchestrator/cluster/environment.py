@@ -6,9 +6,11 @@ import re
 import secrets
 import site
 import socket
+import subprocess
 import sys
 import tempfile
 from importlib.util import cache_from_source, find_spec
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
@@ -17,6 +19,8 @@ from tilewright.compiler.errors import InputError
 
 DEFAULT_PORT = 6379
 LOOPBACK = "127.0.0.1"
+LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # "0" keeps every port on loopback
+_LOG = "tilewright.log"
 # A socket's path holds 107 bytes, and Ray and we add up to 92 to the temporary folder's.
 _LONGEST_TEMPORARY_PATH = 15
 _SECURITY_VARIABLES = ("RAY_AUTH_", "RAY_USE_TLS", "RAY_TLS_", "RAY_ENABLE_K8S_TOKEN_AUTH")
@@ -29,6 +33,29 @@ def private_folder() -> Path:
     # Without this file in its home, a Ray head asks the cloud's metadata address where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     return folder
+
+
+def spawn(
+    module: str, connection: Connection, folder: Path, variables: dict[str, str]
+) -> subprocess.Popen[bytes]:
+    """Run a module's `main` in a new process, and hand the connection over to it."""
+    program = f"from {module} import main; main({connection.fileno()})"
+    with connection, (folder / _LOG).open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", program],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[connection.fileno()],
+            cwd=folder,
+            env=variables,
+            start_new_session=True,  # Ctrl-C is for the caller alone
+        )
+
+
+def last_words(folder: Path) -> str:
+    log = folder / _LOG
+    return log.read_text(errors="replace")[-2000:].strip() if log.exists() else ""
 
 
 def ray_environment(folder: Path, own_ip: str, credentials: dict[str, str]) -> dict[str, str]:
@@ -46,7 +73,7 @@ def ray_environment(folder: Path, own_ip: str, credentials: dict[str, str]) -> d
         "PYTHONUSERBASE": site.getuserbase(),
     }
     if ipaddress.ip_address(own_ip).is_loopback:
-        environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every port on loopback
+        environment[LOOPBACK_ONLY] = "0"
     for name in "PYTHONPATH", "TILEWRIGHT_CACHE", "RAY_AUTH_TOKEN_PATH":
         if paths := environment.get(name):
             absolute = (Path(p).expanduser().absolute() for p in paths.split(os.pathsep) if p)
@@ -67,6 +94,10 @@ def _would_recompile_ray() -> bool:
 def token_file() -> Path:
     """Where Ray's own commands keep the token too."""
     return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+
+
+def token_source() -> str:
+    return "$RAY_AUTH_TOKEN" if os.environ.get("RAY_AUTH_TOKEN") else str(token_file())
 
 
 def throwaway_credentials(folder: Path) -> dict[str, str]:

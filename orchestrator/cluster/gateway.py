@@ -8,20 +8,21 @@ import os
 import select
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from tilewright.orchestrator.cluster.environment import (
     LOOPBACK,
+    last_words,
     locate,
     private_folder,
     ray_environment,
+    spawn,
     throwaway_credentials,
     user_credentials,
 )
-from tilewright.orchestrator.cluster.keeper import adopt_orphans, end_descendants
+from tilewright.orchestrator.cluster.keeper import adopt_orphans, end_descendants, take_leave
 
 _STOP_SECONDS = 15
 _FAREWELL_SECONDS = 5  # for the relay to dismiss its agents from a cluster that lives on
@@ -44,23 +45,12 @@ class Gateway:
         self._folder = private_folder()
         credentials = credentials or throwaway_credentials(self._folder)
         self.connection, theirs = Pipe()
-        program = f"from {__name__} import main; main({theirs.fileno()})"
-        with theirs, (self._folder / "gateway.log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", program],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[theirs.fileno()],
-                cwd=self._folder,
-                env=ray_environment(self._folder, ip, credentials),
-                start_new_session=True,  # Ctrl-C is for the driver alone
-            )
+        variables = ray_environment(self._folder, ip, credentials)
+        self.process = spawn(__name__, theirs, self._folder, variables)
         self.connection.send(Settings(self._folder, ip, head, agent))
 
     def last_words(self) -> str:
-        log = self._folder / "gateway.log"
-        return log.read_text(errors="replace")[-2000:].strip() if log.exists() else ""
+        return last_words(self._folder)
 
     def close(self) -> None:
         self.connection.close()
@@ -93,6 +83,7 @@ def _keep(driver: Connection, relay_gone: int, settings: Settings) -> None:
     watch.poll()
     if settings.head is not None:
         select.select([relay_gone], [], [], _FAREWELL_SECONDS)
+        take_leave()
     end_descendants()
     # A driver that is still there reads the log first, and then removes the folder itself.
     if driver.fileno() in dict(watch.poll(0)):

@@ -92,6 +92,8 @@ class Refused:
 class Counted:
     """Each node that was there at first has now joined or been refused."""
 
+    bystanders: tuple[str, ...]  # the names of those that have no role
+
 
 @dataclass(frozen=True)
 class Failed:

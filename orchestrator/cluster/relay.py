@@ -29,6 +29,8 @@ _START_SECONDS = 180.0
 _CENSUS_SECONDS = 45.0  # a node that takes longer joins the run later
 _FAREWELL_SECONDS = 2.0
 _CALLS_AT_ONCE = 10_000
+_DRIVER = "driver"  # the role of a node that a gateway has started for itself
+_IDLE_ROLES = (records.NO_ROLE, _DRIVER)
 
 RayNode = Mapping[str, Any]  # as `ray.nodes()` lists it
 
@@ -43,15 +45,14 @@ def run_relay(driver: Connection, settings: Settings) -> NoReturn:
             node = daemons.start_head(settings.folder, settings.ip, 0, {})
         else:
             # Ray serves a driver only through a node on its own host.
-            labels = {records.ROLE_LABEL: records.NO_ROLE}
+            labels = {records.ROLE_LABEL: _DRIVER}
             node = daemons.start_member(settings.folder, settings.ip, settings.head, labels)
         daemons.connect(node)
-    except (RuntimeError, OSError, RayError) as error:
+    except daemons.FAILURES as error:
         driver.send(records.Failed(str(error)))
         os._exit(1)
     asyncio.run(_Relay(driver, settings).run())
     ray.shutdown()
-    node.kill_raylet()  # gently, so that the cluster sees it leave and not die
     os._exit(0)
 
 
@@ -91,22 +92,23 @@ class _Relay:
         hosting: dict[str, asyncio.Task[bool]] = {}
         census = None
         while True:
-            for node in await asyncio.to_thread(ray.nodes):
+            nodes = [node for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
+            for node in nodes:
                 task = hosting.get(node["NodeID"])
                 if task and not (task.done() and task.result()):
                     continue
-                if node["Alive"] and (self._is_embedded or _role(node) != records.NO_ROLE):
+                if self._is_embedded or _role(node) not in _IDLE_ROLES:
                     self._uncounted.add(node["NodeID"])
                     hosting[node["NodeID"]] = asyncio.create_task(self._host(node))
-            census = census or asyncio.create_task(self._count())
+            census = census or asyncio.create_task(self._count(nodes))
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def _count(self) -> None:
+    async def _count(self, nodes: list[RayNode]) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_CENSUS_SECONDS):
                 while self._uncounted:
                     await asyncio.sleep(0.05)
-        self._send(records.Counted())
+        self._send(records.Counted(tuple(_name(x) for x in nodes if _role(x) == records.NO_ROLE)))
 
     async def _host(self, node: RayNode) -> bool:
         """Keep an agent on a node while it answers. Returns whether to try another after it."""
