@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from tilewright.compiler.records import Binary
 from tilewright.db.records import Outcome
 
-_NOISE = 0.03  # a smaller change of pace is more likely the yardstick's own noise
+_NOISE = 0.01  # a smaller change of pace is more likely the yardstick's own noise
+_RECORD = 0.98  # times the leader's time: a faster trial must prove itself
 _JUMP = 0.08  # after a larger one, nobody knows which pace a trial has met
 _CONTENDER = 1.5  # times the leader's time: a slower trial would not win at any likely pace
 _SECOND_LOOKS = 2
@@ -48,7 +49,7 @@ class Pace:
         has_jumped = not math.isclose(before, self.slowdown, rel_tol=_JUMP)
         may_contend = seconds / max(before, self.slowdown) <= _CONTENDER * rival
         # One disturbed reading must neither crown a trial nor bury it.
-        if steady[0] < (1 - _NOISE) * rival or (has_jumped and may_contend):
+        if steady[0] < _RECORD * rival or (has_jumped and may_contend):
             for _ in range(_SECOND_LOOKS):
                 again = turn(binary)
                 if again.seconds is None:
@@ -61,7 +62,7 @@ class Pace:
         seconds = turn(self.yardstick.binary).seconds
         if seconds is None:
             return False  # the final will run it again, and record why
-        slowdown = seconds / self.yardstick.seconds
-        self.slowdown = 1.0 if abs(slowdown - 1) < _NOISE else slowdown
+        change = seconds / self.yardstick.seconds - 1
+        self.slowdown = 1 + math.copysign(max(0, abs(change) - _NOISE), change)
         self._fresh_until = self._clock() + max(_FRESH_SECONDS, _SPARING * 3 * seconds)
         return True

@@ -1,6 +1,7 @@
 """Five campaigns on one kernel, each with its own seed and an empty database. Do they agree?"""
 
 import json
+import os
 import shutil
 from functools import partial
 
@@ -50,8 +51,11 @@ def _tune(campaign, seed, seconds, options):
     if folder.exists():
         shutil.rmtree(folder)
     folder.mkdir()
+    os.environ["TILEWRIGHT_CACHE"] = str(folder / "cache")
     flags = ["--seed", seed, "--time", f"{seconds:g}s", "--json", *common_flags(folder, options)]
     (kernel,) = json.loads(run_tilewright("tune", campaign, *flags))["kernels"]
+    if kernel["seconds"] is None:
+        raise SystemExit(f"{seconds:g} s gave no trial: allow more with --time")
     library = tilewright.load(folder / "library")
     (name,) = library
     return library[name], kernel

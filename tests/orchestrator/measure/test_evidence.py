@@ -82,7 +82,7 @@ def trial(seconds, rival, turns, pace=None):
 
 
 def test_a_good_variant_timed_in_a_slow_minute_keeps_its_true_time():
-    assert trial(1.4, 1.2, {"default": [2.8] * 3, "new": [1.4] * 2}) == pytest.approx(1.0)
+    assert trial(1.4, 1.2, {"default": [2.8] * 3, "new": [1.4] * 2}) == pytest.approx(1.0, 0.01)
 
 
 def test_one_disturbed_reading_of_the_yardstick_crowns_nobody():
@@ -92,12 +92,12 @@ def test_one_disturbed_reading_of_the_yardstick_crowns_nobody():
 def test_a_slow_spell_that_ends_before_the_yardstick_runs_buries_nobody():
     pace = Pace(Yardstick("default", 2.0), lambda: 0)
     trial(9, 1.2, {"default": [3.6]}, pace)
-    assert trial(1.8, 1.2, {"default": [2] * 3, "new": [1, 1]}, pace) == pytest.approx(1.0)
+    assert trial(1.8, 1.2, {"default": [2] * 3, "new": [1, 1]}, pace) == pytest.approx(1.0, 0.01)
 
 
 def test_a_steady_machine_changes_no_time_and_clear_losers_seldom_cost_a_reading():
     pace = Pace(Yardstick("default", 2.0), lambda: 0)
-    assert trial(1.3, 1.2, {"default": [2.03]}, pace) == 1.3
+    assert trial(1.3, 1.2, {"default": [2.01]}, pace) == 1.3
     assert trial(5, 1.2, {}, pace) == 5
 
 

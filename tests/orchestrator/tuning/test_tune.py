@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 
 import tilewright
+from tests.db.postgres import PASSWORD
 from tests.orchestrator.tuning.campaigns import (
     FUNCTION,
     stored_trials,
     write_campaign,
     write_template,
 )
-from tilewright.db.records import Outcome, Status
+from tilewright.db import schema
+from tilewright.db.records import Best, Outcome, Status
+from tilewright.db.store import Store
 from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.config import read_campaign
 from tilewright.orchestrator.errors import CampaignError
@@ -68,6 +71,24 @@ def test_a_campaign_resumes_and_a_finished_one_needs_no_ray(cluster, tmp_path, m
     (shipped,) = json.loads((built / "manifest.json").read_text())["builds"][0]["kernels"]
     assert shipped["variant"]["id"] == kernel["variant"]
     assert len(stored_trials(tmp_path)) == 7
+
+
+def test_a_winner_has_its_evidence_everywhere_and_the_password_is_nowhere(
+    cluster, tmp_path, postgres, capfd
+):
+    path, url = write_campaign(tmp_path), postgres.create_database()
+    report = tune(cluster, path, trials=3, db=url)
+    (kernel,) = report["kernels"]
+    assert kernel["seconds_low"] <= kernel["seconds"] <= kernel["seconds_high"]
+    assert kernel["speedup"] >= 1
+    assert kernel["roofline_fraction"] > 0
+    manifest = (tmp_path / "out" / "manifest.json").read_text()
+    evidence = json.loads(manifest)["builds"][0]["kernels"][0]["evidence"]
+    assert all(evidence[key] == kernel[key] for key in Best.no_evidence())
+    with Store.open(url) as store:
+        runs = store.database.read(lambda db: db.execute(schema.runs.select()).all())
+    shown = (report, manifest, [run.config for run in runs], read_campaign(path, db=url))
+    assert PASSWORD not in f"{shown}{capfd.readouterr()}"
 
 
 def test_wrong_crashing_and_endless_variants_are_one_row_each(cluster, tmp_path):
