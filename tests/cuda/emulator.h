@@ -232,6 +232,7 @@ template <class T> T atomicMax(T* to, T value) { return atomicExch(to, max(*to, 
 template <class T> T atomicMin(T* to, T value) { return atomicExch(to, min(*to, value)); }
 template <class T> T atomicCAS(T* to, T seen, T value) { return atomicExch(to, *to == seen ? value : *to); }
 
+inline float __uint_as_float(unsigned x) { float y; return memcpy(&y, &x, 4), y; }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
 inline int __ffsll(long long x) { return __builtin_ffsll(x); }
