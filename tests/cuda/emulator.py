@@ -24,6 +24,7 @@ _KERNEL = re.compile(r"__global__\b[^;{]*?\b(?!__)(\w+)\s*\((?:[^(){};]|\([^()]*
 _DYNAMIC_SHARED = re.compile(
     r"extern\s+__shared__\s+(?:(?:__align__|alignas)\(\w+\)\s*)?([\w:\s]+?)\s+(\w+)\[\];"
 )
+_TEMPLATE_NAMESPACE = re.compile(r"^namespace (stage\w+) \{", re.MULTILINE)
 _GUARD_BYTES, _POISON = 4096, 0xFF
 
 
@@ -35,7 +36,8 @@ def build_library(text, path, *, header="", architecture=90, optimize=False):
     """Writes the library, and returns the names of its kernels. `header` goes before `text`."""
     kernels = list(dict.fromkeys(_KERNEL.findall(text)))
     body = _DYNAMIC_SHARED.sub(r"\1* const \2 = (\1*)emu::dynamic_shared;", text)
-    entries = "".join(f"EMU_ENTRY({name})\n" for name in kernels)
+    entries = "".join(f"using namespace {name};\n" for name in _TEMPLATE_NAMESPACE.findall(text))
+    entries += "".join(f"EMU_ENTRY({name})\n" for name in kernels)
     source = f'#include "{HEADER}"\n{header}\n#line 1 "kernel.cu"\n{body}\n{entries}'
     options = [*_FLAGS.split(), "-O1" if optimize else "-O0", f"-D__CUDA_ARCH__={architecture}0"]
     command = [
