@@ -24,7 +24,7 @@ from tilewright.db.queries.variants import measurement_rows, variant_rows
 from tilewright.db.rows import storable
 from tilewright.db.store import Store
 
-__all__ = ["QUERIES", "Filters", "Row", "ask", "best_rows", "trial_rows"]
+__all__ = ["QUERIES", "Filters", "Row", "ask", "best_rows", "checked_options", "trial_rows"]
 
 QUERIES: Mapping[str, Callable[..., list[Row]]] = MappingProxyType(
     {
@@ -50,6 +50,11 @@ _LARGEST_INTEGER = 2**31 - 1  # of an id, on PostgreSQL
 
 def ask(store: Store, name: str, /, **options: Any) -> list[Row]:
     """Answer the query of this name. Numbers may be given as text, and None means not given."""
+    checked = checked_options(name, options)
+    return QUERIES[name](store, **checked)
+
+
+def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if name not in QUERIES:
         raise InputError(f"there is no query {name!r}; the queries are {', '.join(QUERIES)}")
     types, required = _options_of(QUERIES[name])
@@ -58,8 +63,7 @@ def ask(store: Store, name: str, /, **options: Any) -> list[Row]:
         raise InputError(f"{name} has no option {min(unknown)!r}; it takes {', '.join(types)}")
     if missing := [key for key in required if key not in given]:
         raise InputError(f"{name} needs {' and '.join(missing)}")
-    values = {key: _converted(key, value, types[key]) for key, value in given.items()}
-    return QUERIES[name](store, **values)
+    return {key: _converted(key, value, types[key]) for key, value in given.items()}
 
 
 def _options_of(query: Callable[..., list[Row]]) -> tuple[dict[str, Any], list[str]]:

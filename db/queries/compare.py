@@ -30,6 +30,7 @@ class Standing:
     entry: Entry
     best: SqlRow | None
     was_tried: bool
+    database: str
 
 
 def compare_rows(
@@ -55,7 +56,7 @@ def standings(store: Store, run: str | None, filters: Filters) -> list[Standing]
         best = winning_measurements(connection, entries, version=None, until=until)
         were_tried = set(connection.scalars(tried))
     return [
-        Standing(name, entry, best.get(task), task in were_tried)
+        Standing(name, entry, best.get(task), task in were_tried, store.database.name)
         for task, entry in entries.items()
         for name in entry.names
     ]
@@ -102,9 +103,9 @@ def _row(old: Standing | None, new: Standing | None, threshold: float) -> Row:
     assert either is not None
     a, b = old.best if old else None, new.best if new else None
     change = noise = None
-    if a is not None and b is not None:
+    if old and new and a and b:
         change = b.seconds / a.seconds - 1
-        noise = _noise(a, b)
+        noise = _noise(a, b) + (_drift(a, b) if old.database == new.database else 0)
         verdict = "regression" if change > 0 else "gain"
         verdict = verdict if abs(change) > max(noise, threshold) else "same"
     elif old is None or new is None:
@@ -131,3 +132,11 @@ def _noise(a: SqlRow, b: SqlRow) -> float:
     slower, faster = (b, a) if b.seconds > a.seconds else (a, b)
     reach = (slower.seconds - slower.seconds_low) + (faster.seconds_high - faster.seconds)
     return float(reach / a.seconds)
+
+
+def _drift(a: SqlRow, b: SqlRow) -> float:
+    """The part of a change that the task's default variant, timed beside both, went through too."""
+    if (a.task_id, a.codegen_version) != (b.task_id, b.codegen_version):
+        return 0
+    drift = (b.slowdown or 1) / (a.slowdown or 1) - 1
+    return float(max(0, drift if b.seconds > a.seconds else -drift))

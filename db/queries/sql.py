@@ -20,6 +20,7 @@ class Answer(list[Row]):
     """Rows that know their columns even if there are none, and whether more were left out."""
 
     def __init__(self, columns: Sequence[str]) -> None:
+        super().__init__()
         self.columns = list(columns)
         self.is_cut = False
 

@@ -7,7 +7,7 @@ pays for none of the tuner.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
     from tilewright.orchestrator.runtime import Library
+    from tilewright.tuner.study import Study
 
-__all__ = ["InputError", "__version__", "build", "load", "tune"]
+__all__ = ["InputError", "__version__", "build", "load", "study", "results", "tune"]
 __version__ = "0.1.0"
 
 _Path = str | PathLike[str]
@@ -115,8 +116,37 @@ def build(
     return campaign.output
 
 
+def study(
+    kernel: str | None = None,
+    *,
+    db: _Path | None = None,
+    campaign: str | None = None,
+    sizes: Sequence[int] | None = None,
+    target: str | None = None,
+    threads: int | None = None,
+    device: str | None = None,
+) -> Study:
+    """A kernel's trials as an Optuna study in memory. Changing it does not change the database.
+
+    `kernel` is a name or an id. The keywords choose among several kernels, targets or devices.
+    """
+    from tilewright.orchestrator.config import database_of
+    from tilewright.orchestrator.studies import load_study
+
+    filters = {"kernel": kernel, "campaign": campaign, "target": target, "device": device}
+    facts = {"sizes": None if sizes is None else list(sizes), "threads": threads}
+    return load_study(database_of(None if db is None else fspath(db)), filters, facts)
+
+
 def load(path: _Path, *, target: str | None = None, threads: int | None = None) -> Library:
     """Load the best build in the folder `path` that this machine can run."""
     from tilewright.orchestrator import runtime
 
     return runtime.load(path, target=target, threads=threads)
+
+
+def results(name: str, /, *, db: _Path | None = None, **options: Any) -> list[dict[str, Any]]:
+    """The rows that `tilewright results NAME --format json` prints. Keywords are its options."""
+    from tilewright.orchestrator.reports.answers import answer
+
+    return answer(name, None if db is None else str(db), **options)

@@ -1,0 +1,1 @@
+"""What `tilewright results` does beyond asking one database: comparing, exporting, rebuilding."""
