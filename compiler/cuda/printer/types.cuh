@@ -161,11 +161,21 @@ template <int Bytes, int Alignment> TW_INLINE void read(char* to, const char* fr
   }
 }
 
+template <class T> TW_INLINE void write_word(char* to, T word) { *(T*)to = word; }
+#ifndef TW_EMULATED
+// NVRTC breaks up a plain store where two branches store to the same address.
+TW_INLINE void write_word(char* to, Word<16>::Type word) {
+  if (!__isGlobal(to)) return write_word<Word<16>::Type>(to, word);
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+               "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]) : "memory");
+}
+#endif
+
 template <int Bytes, int Alignment> TW_INLINE void write(char* to, const char* from) {
   if constexpr (Bytes >= Alignment) {
     typename Word<Alignment>::Type word;
     memcpy(&word, from, Alignment);
-    *(decltype(word)*)to = word;
+    write_word(to, word);
     write<Bytes - Alignment, Alignment>(to + Alignment, from + Alignment);
   } else if constexpr (Bytes > 0) {
     write<Bytes, Alignment / 2>(to, from);
