@@ -18,6 +18,7 @@ from tilewright.db import schema, sqlite
 from tilewright.db.database import Database
 from tilewright.db.store import Store
 
+_COPY = "results.db"
 _LONGEST_VALUE = 16 * 2**20
 _ROWS_A_FETCH = 500
 _CANCELED_STATE = "57014"
@@ -48,13 +49,18 @@ class ReadOnlyDatabase(Database):
     """
 
     def __init__(self, location: str | Path, *, time_limit: float, may_be_empty: bool) -> None:
-        self.location = location
+        self._location = location
         self.is_copy = False
         self._time_limit = time_limit
         self._stand_in: sa.Engine | None = None
         self._folder: TemporaryDirectory[str] | None = None
         super().__init__(location, create=may_be_empty)
         self.patience = 0
+
+    @property
+    def readable_location(self) -> str | Path:
+        """Where another process finds what this one reads, without making a copy of its own."""
+        return Path(self._folder.name, _COPY) if self._folder and self.is_copy else self._location
 
     def close(self) -> None:
         super().close()
@@ -124,11 +130,11 @@ class ReadOnlyDatabase(Database):
         if revision is None or self._file is not None:
             self._use_stand_in(self._file if revision else None)
         else:
-            Database(self.location, create=False).close()  # a server's database cannot be copied
+            Database(self._location, create=False).close()  # a server's database cannot be copied
 
     def _use_stand_in(self, original: Path | None) -> None:
         self._folder = TemporaryDirectory(prefix="tilewright-")
-        path = Path(self._folder.name, "results.db")
+        path = Path(self._folder.name, _COPY)
         if original is not None:
             with closing(_open_file(original)) as source, closing(sqlite3.connect(path)) as copy:
                 source.backup(copy)

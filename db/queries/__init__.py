@@ -12,7 +12,13 @@ from tilewright.compiler.errors import InputError
 from tilewright.db.queries.campaigns import campaign_rows, node_rows, run_rows
 from tilewright.db.queries.catalog import Filters, Row
 from tilewright.db.queries.compare import compare_rows
-from tilewright.db.queries.kernels import best_rows, finalist_rows, kernel_rows, peak_rows
+from tilewright.db.queries.kernels import (
+    best_rows,
+    choice_rows,
+    finalist_rows,
+    kernel_rows,
+    peak_rows,
+)
 from tilewright.db.queries.sql import sql_rows
 from tilewright.db.queries.trials import (
     convergence_rows,
@@ -42,6 +48,7 @@ QUERIES: Mapping[str, Callable[..., list[Row]]] = MappingProxyType(
         "variant": variant_rows,
         "measurements": measurement_rows,
         "compare": compare_rows,
+        "choices": choice_rows,
         "sql": sql_rows,
     }
 )

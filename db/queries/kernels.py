@@ -131,6 +131,16 @@ def peak_rows(store: Store, **filters: Unpack[Filters]) -> list[Row]:
         ]
 
 
+def choice_rows(store: Store) -> list[Row]:
+    """One row, with the values that each filter can take."""
+    with store.database.transaction() as connection:
+        entries = catalog(connection, {}).values()
+    facts = {"op": "operator", "dtype": "dtype", "device": "device", "target": "target"}
+    holders = {name for entry in entries for each in entry.names.values() for name in each}
+    values = {name: sorted({x.facts[fact] for x in entries}) for name, fact in facts.items()}
+    return [{"campaign": sorted(holders), **values}]
+
+
 def winning_measurements(
     connection: sa.Connection,
     task_ids: Collection[int],

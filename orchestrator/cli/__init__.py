@@ -7,6 +7,7 @@ from typing import NoReturn
 from tilewright.compiler.errors import InputError
 from tilewright.orchestrator.cli import cluster
 from tilewright.orchestrator.cli.commands import app
+from tilewright.orchestrator.cli.dashboard import dashboard
 from tilewright.orchestrator.cli.doctor import doctor
 from tilewright.orchestrator.cli.replay import replay
 from tilewright.orchestrator.errors import CampaignError
@@ -14,6 +15,7 @@ from tilewright.orchestrator.errors import CampaignError
 __all__ = ["main"]
 
 app.add_typer(cluster.app, name="cluster")
+app.command()(dashboard)
 app.command()(replay)
 app.command()(doctor)
 

@@ -44,15 +44,15 @@ Status = Annotated[
 ]
 _SIDE_HELP = "A campaign's latest run, NAME~1 for the one before, a run's number, or a database."
 _FILTERS = {
-    "campaign": ("NAME", "Only this campaign's kernels."),
-    "run": ("N", "Only this run's kernels."),
-    "kernel": ("NAME", "Only this kernel."),
-    "op": ("OP", "Only this operator, such as matmul."),
-    "dtype": ("TYPE", "Only kernels whose largest input has this type."),
-    "shape": ("128x768", "Only this shape, of the kernel or an operand. * matches anything."),
-    "device": ("TEXT", "Only devices with this in their name."),
-    "target": ("T", "Only this target, such as cuda or cuda:sm_90."),
-    "task": ("N", "Only this kernel on this target and device."),
+    "campaign": (str, "NAME", "Only this campaign's kernels."),
+    "run": (int, "N", "Only this run's kernels."),
+    "kernel": (str, "NAME", "Only this kernel."),
+    "op": (str, "OP", "Only this operator, such as matmul."),
+    "dtype": (str, "TYPE", "Only kernels whose largest input has this type."),
+    "shape": (str, "128x768", "Only this shape, of the kernel or an operand. * matches anything."),
+    "device": (str, "TEXT", "Only devices with this in their name."),
+    "target": (str, "T", "Only this target, such as cuda or cuda:sm_90."),
+    "task": (int, "N", "Only this kernel on this target and device."),
 }
 
 
@@ -65,11 +65,11 @@ def _filtered(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                int | None if metavar == "N" else str | None,
+                kind | None,
                 typer.Option(f"--{name}", metavar=metavar, help=text),
             ],
         )
-        for name, (metavar, text) in _FILTERS.items()
+        for name, (kind, metavar, text) in _FILTERS.items()
     ]
     command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     return app.command()(command)

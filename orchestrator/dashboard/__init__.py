@@ -1,0 +1,1 @@
+"""A read-only web view of a database: pages rendered on the server, and a JSON API."""
