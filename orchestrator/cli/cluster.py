@@ -109,7 +109,8 @@ def status(
     if as_json:
         print(json.dumps(rows, indent=2))
     else:
-        print_table(rows, columns[: None if any(row["note"] for row in rows) else -1], raw=True)
+        shown = [{name: cell or "" for name, cell in row.items()} for row in rows]
+        print_table(shown, columns[: None if any(row["note"] for row in rows) else -1], raw=True)
 
 
 @app.command()

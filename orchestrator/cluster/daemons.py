@@ -1,6 +1,5 @@
 """Starting Ray's daemons: as few as it can do with, and as quiet as they can be."""
 
-import os
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +13,6 @@ from ray._raylet import GcsClient
 from ray.exceptions import AuthenticationError, RayError
 
 import tilewright
-from tilewright.orchestrator.cluster.environment import LOOPBACK_ONLY
 from tilewright.orchestrator.cluster.records import VERSION_LABEL, ClusterError
 
 FAILURES = (RuntimeError, OSError, RayError)  # what starting and connecting may raise
@@ -53,7 +51,6 @@ def start_member(folder: Path, ip: str, head: str, labels: Mapping[str, str]) ->
     if _is_loopback(ip) and not _is_loopback(own_address_of_head):
         # The head is on this machine, and nodes elsewhere could not reach us at localhost.
         ip, head = own_address_of_head, f"{own_address_of_head}:{head.rpartition(':')[2]}"
-        os.environ.pop(LOOPBACK_ONLY, None)
     node = _start(folder, ip, labels, head=False, gcs_address=head)
     node.check_version_info()
     return node

@@ -1,6 +1,5 @@
 """The folder, the variables and the addresses with which Ray contacts only what the user named."""
 
-import ipaddress
 import os
 import re
 import secrets
@@ -19,7 +18,6 @@ from tilewright.compiler.errors import InputError
 
 DEFAULT_PORT = 6379
 LOOPBACK = "127.0.0.1"
-LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # "0" keeps every port on loopback
 _LOG = "tilewright.log"
 # A socket's path holds 107 bytes, and Ray and we add up to 92 to the temporary folder's.
 _LONGEST_TEMPORARY_PATH = 15
@@ -58,7 +56,7 @@ def last_words(folder: Path) -> str:
     return log.read_text(errors="replace")[-2000:].strip() if log.exists() else ""
 
 
-def ray_environment(folder: Path, own_ip: str, credentials: dict[str, str]) -> dict[str, str]:
+def ray_environment(folder: Path, credentials: dict[str, str]) -> dict[str, str]:
     environment = {name: v for name, v in os.environ.items() if not name.startswith("RAY_")}
     environment |= credentials | {
         "HOME": str(folder),
@@ -66,14 +64,14 @@ def ray_environment(folder: Path, own_ip: str, credentials: dict[str, str]) -> d
         "RAY_TMPDIR": str(folder),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
+        # Ray then takes the address that it is given, and seeks none by way of a public server's.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the folder
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the agents share out the GPUs themselves
         "OPENBLAS_NUM_THREADS": "1",
         # Python must find the same packages from another home and another folder.
         "PYTHONUSERBASE": site.getuserbase(),
     }
-    if ipaddress.ip_address(own_ip).is_loopback:
-        environment[LOOPBACK_ONLY] = "0"
     for name in "PYTHONPATH", "TILEWRIGHT_CACHE", "RAY_AUTH_TOKEN_PATH":
         if paths := environment.get(name):
             absolute = (Path(p).expanduser().absolute() for p in paths.split(os.pathsep) if p)

@@ -45,7 +45,7 @@ class Gateway:
         self._folder = private_folder()
         credentials = credentials or throwaway_credentials(self._folder)
         self.connection, theirs = Pipe()
-        variables = ray_environment(self._folder, ip, credentials)
+        variables = ray_environment(self._folder, credentials)
         self.process = spawn(__name__, theirs, self._folder, variables)
         self.connection.send(Settings(self._folder, ip, head, agent))
 

@@ -68,7 +68,7 @@ def start_node(
     service = Service(name or socket.gethostname(), address, ip, not head, labels, str(folder))
     ours, theirs = Pipe()
     with ours:
-        variables = environment.ray_environment(folder, ip, credentials)
+        variables = environment.ray_environment(folder, credentials)
         process = environment.spawn(__name__, theirs, folder, variables)
         try:
             ours.send((service, _registry()))
