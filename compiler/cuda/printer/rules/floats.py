@@ -104,6 +104,12 @@ def _arithmetic(name: str, printer: Printer, op: Operation) -> Lowered | list[Lo
     return printer.code.define(result_type(op), f"tw::{name}({left}, {right})")
 
 
+def _square_root(_: Printer, value: Value) -> Value:
+    """The exporter leaves GELU's root of 2 to be worked out, and `_divide` needs to know it."""
+    is_known = value.known is not None and value.known > 0
+    return constant(value.type, math.sqrt(value.known or 0)) if is_known else compute("sqrt", value)
+
+
 def _divide(printer: Printer, dividend: Value, divisor: Value) -> Value:
     """GELU divides by the root of 2, which would cost as much as its `erf`.
 
@@ -219,6 +225,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "math.isinf": partial(_magnitude_is, "=="),
     "math.isnan": _is_nan,
     "math.powf": _power,
+    "math.sqrt": _square_root,
     "vector.fma": partial(_plain, "fma"),
 }
 RULES: dict[str, Rule] = {
