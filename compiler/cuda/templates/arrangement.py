@@ -43,7 +43,6 @@ def is_constant(graph: Graph, factor: Factor) -> bool:
 def arrange(graph: Graph, matmul: Matmul, steps: Iterable[Step]) -> Sequence[Job]:
     """The launches of one stage, in order."""
     before, after, sums = list[Job](), list[Job](), None
-    matmul = matmul if graph.strict else matmul.without_divisions()
     for step in steps:
         if isinstance(step, Split) and not (step.atomic or graph.strict or before or after):
             result, (matmul, sums) = matmul.c, matmul.split(step.parts)

@@ -201,28 +201,6 @@ class Matmul:
             of_part(self.a), of_part(self.b), replace(c, stores=(store,), batch=batch)
         ), sums
 
-    def without_divisions(self) -> Matmul:
-        """Dividing by a constant, as GELU does, costs a GPU ten times what multiplying does."""
-        stores = (replace(x, value=rewrite(x.value, _as_product)) for x in self.c.stores)
-        return replace(self, c=replace(self.c, stores=tuple(stores)))
-
-
-def _as_product(node: Expr) -> Expr:
-    if not isinstance(node, Apply) or node.dtype not in ("f32", "f16", "bf16"):
-        return node
-    first, last = node.operands[0], node.operands[-1]
-    if not isinstance(last, Constant) or not 2**-126 <= last.value <= 2**126:
-        return node
-    if node.op == "math.sqrt":  # the exporter leaves GELU's root of 2 to be worked out
-        return constant(node.dtype, math.sqrt(last.value))
-    if node.op != "arith.divf":
-        return node
-    reciprocal = constant("f32", 1 / last.value)
-    if node.dtype == "f32":
-        return apply("arith.mulf", first, reciprocal)
-    product = apply("arith.mulf", apply("arith.extf", first, dtype="f32"), reciprocal)
-    return apply("arith.truncf", product, dtype=node.dtype)
-
 
 def _add(left: Expr, right: Expr) -> Expr:
     return apply("arith.addf" if is_float(left.dtype) else "arith.addi", left, right)
