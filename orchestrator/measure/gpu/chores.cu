@@ -42,17 +42,28 @@ __device__ float widen(f16 x) {
 }
 
 // The rule of Expectation.mismatch. `allowed` is null where every element must be equal.
-#define COMPARE(name, Actual, Wanted)                                                       \
-  extern "C" __global__ void name(int *status, const Actual *actual, const Wanted *wanted, \
-                                  const Wanted *allowed, int64 count) {                     \
-    EACH(i, count) {                                                                        \
-      Wanted a = widen(actual[i]), w = wanted[i], limit = allowed ? allowed[i] : 0;         \
-      bool is_near = a - w <= limit && w - a <= limit;                                      \
-      if (!(is_near || a == w || (a != a && w != w))) *status = 1;                          \
-    }                                                                                       \
+template <class Actual, class Wanted>
+__device__ void compare(int *status, const Actual *actual, const Wanted *wanted,
+                        const Wanted *allowed, int64 count) {
+  EACH(i, count) {
+    Wanted a = widen(actual[i]), w = wanted[i], limit = allowed ? allowed[i] : 0;
+    bool is_near = a - w <= limit && w - a <= limit;
+    if (!(is_near || a == w || (a != a && w != w))) *status = 1;
   }
+}
 
-COMPARE(compare_f16, f16, float)
-COMPARE(compare_bf16, bf16, float)
-COMPARE(compare_f32, float, float)
-COMPARE(compare_f64, double, double)
+extern "C" __global__ void compare_f16(int *status, f16 *x, float *y, float *allowed, int64 n) {
+  compare(status, x, y, allowed, n);
+}
+
+extern "C" __global__ void compare_bf16(int *status, bf16 *x, float *y, float *allowed, int64 n) {
+  compare(status, x, y, allowed, n);
+}
+
+extern "C" __global__ void compare_f32(int *status, float *x, float *y, float *allowed, int64 n) {
+  compare(status, x, y, allowed, n);
+}
+
+extern "C" __global__ void compare_f64(int *status, double *x, double *y, double *allowed, int64 n) {
+  compare(status, x, y, allowed, n);
+}

@@ -22,7 +22,7 @@ _COMPARED = ("bytes", "f16", "bf16", "f32", "f64")
 _CHORES = ("read_all", "copy_all", *(f"compare_{kind}" for kind in _COMPARED))
 # L2 does not evict strictly the oldest line. And the host must have time to enqueue the call
 # while the flush runs, or the events would time the host.
-_FLUSHED_CACHES, _LEAST_FLUSH_BYTES = 4, 64 << 20
+_FLUSHED_CACHES, _FLUSHED_BYTES_PER_MULTIPROCESSOR = 4, 1 << 20
 
 
 class Allocation:
@@ -52,7 +52,8 @@ class Gpu:
         self._code = self.compile(source, tuple(self._chores.values()))
 
         cache_bytes = device_attribute(runtime.cudaDevAttrL2CacheSize)
-        self._zeros = zeros = Allocation(max(_FLUSHED_CACHES * cache_bytes, _LEAST_FLUSH_BYTES))
+        least_bytes = _FLUSHED_BYTES_PER_MULTIPROCESSOR * self.multiprocessors
+        self._zeros = zeros = Allocation(max(_FLUSHED_CACHES * cache_bytes, least_bytes))
         self.fill(zeros.address, zeros.size, 0)
         self.flush = self._chore("read_all", [zeros.address], zeros.size // 16)
 

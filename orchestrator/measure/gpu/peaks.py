@@ -15,7 +15,7 @@ from tilewright.orchestrator.measure.gpu.launcher import Enqueue
 _THREADS, _CHAINS = 256, 8  # of independent operations in each thread, or each warp
 _BLOCKS_PER_MULTIPROCESSOR = 8
 _SAMPLES, _SAMPLE_SECONDS, _FIRST_STEPS = 4, 0.003, 64
-_COPY_BYTES = 512 << 20
+_COPIED_CACHES = 10  # a copy of this many times L2 owes nothing to it
 _RESIDENT_REPEATS = 16
 
 
@@ -50,7 +50,7 @@ def measure_peaks(gpu: Gpu) -> Peaks:
     resident = gpu.target.l2_bytes // 2
     bandwidths = (
         (resident, _copy_rate(gpu, resident, _RESIDENT_REPEATS)),
-        (resident + 1, _copy_rate(gpu, _COPY_BYTES, 1)),
+        (resident + 1, _copy_rate(gpu, _COPIED_CACHES * gpu.target.l2_bytes, 1)),
     )
     return Peaks(flops, bandwidths)
 

@@ -1,5 +1,6 @@
 """Compiling and running a C program against a built library."""
 
+import os
 import subprocess
 
 _PRELUDE = r"""
@@ -19,7 +20,8 @@ def run_c(library, folder, main, *, before="", compiler=("cc", "-std=c11"), runn
     source.write_text(f"{_PRELUDE}\n{before}\nint main(void) {{\n{main}\nreturn 0;\n}}\n")
     flags = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread", "-include", header]
     subprocess.run([*compiler, *flags, source, code, "-o", program], check=True)
-    environment = {"LD_LIBRARY_PATH": str(code.parent)}
+    paths = filter(None, [str(code.parent), os.environ.get("LD_LIBRARY_PATH")])
+    environment = {"LD_LIBRARY_PATH": os.pathsep.join(paths)}
     done = subprocess.run([*runner, program], env=environment, capture_output=True, timeout=60)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.decode()
