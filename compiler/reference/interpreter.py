@@ -1,5 +1,6 @@
 """Runs blocks of ops, skipping those that nothing needs and freeing values after their last use."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,6 +57,12 @@ class Interpreter:
         self._handlers = handlers
         self._values: dict[SSAValue, Any] = {}
         self._programs: dict[tuple[Block, tuple[SSAValue, ...]], Program] = {}
+
+    def fork(self) -> "Interpreter":
+        """An interpreter for another thread, which sees the values computed so far."""
+        forked = copy.copy(self)
+        forked._values = dict(self._values)
+        return forked
 
     def call(self, function: Operation, arguments: Sequence[Runtime]) -> list[Any]:
         if len(function.regions[0].blocks) != 1:

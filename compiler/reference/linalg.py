@@ -1,7 +1,7 @@
 """Structured ops, evaluated a box of iterations at a time, and `linalg.softmax`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +20,19 @@ from tilewright.compiler.reference.interpreter import (
     writes_memory,
     yielded,
 )
-from tilewright.compiler.reference.loops import Access, Box, counters, tile_sizes, tiles
+from tilewright.compiler.reference.loops import (
+    Access,
+    Box,
+    counters,
+    side_by_side,
+    tile_sizes,
+    tiles,
+)
 from tilewright.compiler.reference.values import Buffer, Value, contents, joined, updated
 
 _CACHED_ELEMENTS = 2**15  # few enough for a body's temporaries to stay in the cache
+# From this many iterations on, threads share an op, in tiles that seldom need the GIL.
+_MANY_ITERATIONS, _THREADED_ELEMENTS = 2**23, 2**17
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,9 @@ class _Nest:
         self.yields = dict(enumerate(yielded(self.body), len(op.inputs)))
         self.is_ordered = any(writes_memory(inner) for inner in self.body.walk())
         self.loops_of = self._dependences()
+        self.is_threaded = (
+            not self.is_ordered and math.prod(map(len, self.space)) >= _MANY_ITERATIONS
+        )
 
     def results(self) -> list[Runtime | None]:
         tensors = [p for p in self.yields if isinstance(self.operands[p], Value)]
@@ -155,10 +167,11 @@ class _Nest:
         positions, rank = range(len(self.operands)), len(self.space)
 
         def evaluate(box: Box) -> list[Value]:
+            interpreter = self.interpreter.fork() if self.is_threaded else self.interpreter
             if counts:
-                self.interpreter.counters = counters(box)
+                interpreter.counters = counters(box)
             arguments = [readers[p](box) if p in readers else None for p in positions]
-            roots = self.interpreter.execute(program, arguments)
+            roots = interpreter.execute(program, arguments)
             return [root if root.data.ndim == rank else root.reshaped([1] * rank) for root in roots]
 
         return evaluate
@@ -178,12 +191,25 @@ class _Nest:
             steps if loop in free and not self.is_ordered else range(1)
             for loop, steps in enumerate(self.space)
         )
-        sizes = tile_sizes(box, [loops], _CACHED_ELEMENTS, innermost=len(box) - 1)
+        elements = _THREADED_ELEMENTS if self.is_threaded else _CACHED_ELEMENTS
+        sizes = tile_sizes(box, [loops], elements, innermost=len(box) - 1)
         evaluate = self._evaluator(self._program(*(self.yields[p] for p in outputs)), outputs)
         targets = [(self.accesses[p], self.accesses[p].target(outputs[p])) for p in outputs]
-        for tile in tiles(self.space, sizes, loops):
-            for (access, target), value in zip(targets, evaluate(tile), strict=True):
-                target.write(access.key(tile), value)
+
+        def sweep(block: Box) -> None:
+            for tile in tiles(block, sizes, loops):
+                for (access, target), value in zip(targets, evaluate(tile), strict=True):
+                    target.write(access.key(tile), value)
+
+        self._each(sweep, tiles(self.space, sizes, free if self.is_threaded else ()))
+
+    def _each(self, work: Callable[[Box], None], blocks: Iterable[Box]) -> None:
+        """Work on blocks that write different elements."""
+        if self.is_threaded:
+            side_by_side(work, list(blocks))
+        else:
+            for block in blocks:
+                work(block)
 
     def _is_free(self, loop: int, position: int) -> bool:
         """Whether the loop's iterations write different elements of the output."""
@@ -203,7 +229,8 @@ class _Nest:
         else:
             sizes = tile_sizes(self.space, arrays, 4 * _CACHED_ELEMENTS, len(self.space) - 1)
         evaluate, target = self._evaluator(program, {}), access.target(output)
-        for block in tiles(self.space, sizes, access.loops):
+
+        def accumulate(block: Box) -> None:
             value = target.read()[access.key(block)]
             total = reductions.Sum(arithmetic, value)
             for tile in tiles(block, sizes, reduced):
@@ -215,6 +242,8 @@ class _Nest:
                     terms = factors[0].broadcast(shape)
                     value = reductions.reduce(arithmetic, fold.combine, terms, reduced, value)
             target.write(access.key(block), total.result() if total.count else value)
+
+        self._each(accumulate, tiles(self.space, sizes, access.loops))
 
 
 def _iteration_space(op: StructuredOp, operands: Sequence[Runtime]) -> Box:

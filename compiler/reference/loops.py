@@ -2,10 +2,14 @@
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -55,6 +59,17 @@ def tiles(box: Box, sizes: Sequence[int], loops: Collection[int]) -> Iterator[Bo
         for loop, (whole, size) in enumerate(zip(box, sizes, strict=True))
     )
     return itertools.product(*pieces)
+
+
+def side_by_side(work: Callable[[Box], None], boxes: Sequence[Box]) -> None:
+    """Work on independent boxes with all of this process's cores. NumPy releases the GIL."""
+    threads = min(len(os.sched_getaffinity(0)), len(boxes))
+    quietly = partial(np.seterr, **np.geterr())
+    with (
+        threadpool_limits(1 if threads > 1 else None, user_api="blas"),
+        ThreadPoolExecutor(threads, initializer=quietly) as pool,
+    ):
+        list(pool.map(work, boxes))
 
 
 class Access:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,7 @@ class Storage:
     data: Data
     slack: Data | None = None
     is_written: bool = False
+    lock: Lock = field(default_factory=Lock)  # threads write apart, but must share one `slack`
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,9 @@ class Buffer:
         storage.is_written = True
         self._view(storage.data)[key] = value.data
         if storage.slack is None and value.slack is not None:
-            storage.slack = np.zeros(storage.data.size)
+            with storage.lock:
+                if storage.slack is None:
+                    storage.slack = np.zeros(storage.data.size)
         if storage.slack is not None:
             self._view(storage.slack)[key] = value.dense_slack
 
