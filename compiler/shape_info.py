@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import StringAttr
 
 from tilewright.compiler.cuda.lowering.description import describe_launches, extent_levels
 from tilewright.compiler.cuda.lowering.plan import plan_groups
+from tilewright.compiler.cuda.templates.arrangement import matmul_for
 from tilewright.compiler.frontend import parse_module
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.contraction import contraction_of, operator_of
@@ -92,9 +93,13 @@ def shape_info(
 def gpu_shape_info(kernel: Kernel, variant: Variant, binary: Binary) -> dict[str, Any]:
     """The kernel's record, with what a variant for a GPU makes of its loops."""
     (function,) = signature.public_functions(parse_module(kernel.text, kernel.name))
-    scheduled = {step.stage for step in variant.schedule}  # the others have a template
-    stages = kernel_stages(read_graph(function)) if scheduled else None
-    groups = plan_groups(stages, variant.schedule) if stages else []
+    steps = variant.schedule
+    stages = kernel_stages(read_graph(function)) if steps else None
+    if stages and variant.template:
+        stem = variant.template.name.partition(".")[0]
+        steps = tuple(x for x in steps if matmul_for(stages.stages[x.stage], stem) is None)
+    scheduled = {step.stage for step in steps}  # the others have a template
+    groups = plan_groups(stages, steps) if stages else []
     forms = [form for group in groups if group.numbers[0] in scheduled for form in group.forms]
     info, levels = kernel.shape_info, extent_levels(forms)
     is_atomic = any(isinstance(step, Split) and step.atomic for step in variant.schedule)
