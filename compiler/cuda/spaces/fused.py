@@ -86,5 +86,6 @@ class FusedRows(Section):
 
     def _own_violation(self, knobs: Knobs) -> str | None:
         elements = min(int(knobs["vectors"]) * int(knobs["width"]), self.length)
-        # The row as it was loaded, and one intermediate.
-        return self._register_violation(elements * (1 + self._words), row_block_threads(knobs))
+        # An intermediate takes the row's place, unless it is a wider copy.
+        words = 1 if self._words == 1 else 1 + self._words
+        return self._register_violation(elements * words, row_block_threads(knobs))
