@@ -12,6 +12,7 @@ from tilewright.compiler.cuda.templates.writer import TemplateWriter
 from tilewright.compiler.graph import signature
 from tilewright.compiler.graph.read import read_graph
 from tilewright.compiler.graph.rows import kernel_stages
+from tilewright.compiler.index import ZERO
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
 from tilewright.compiler.passes.plan_workspace import area_bytes
 from tilewright.compiler.pipeline import gpu_passes, run_passes
@@ -53,7 +54,7 @@ def gpu_program(
         steps = writer.other_steps
     run_passes(gpu_passes(steps, target, writer), context, module)
     if signature.OPAQUE in function.attributes:
-        mark_as_written(function)
+        mark_as_written(function, launch_parameters(kernel, (ZERO, ZERO)))
     areas = area_bytes(module, SCRATCH), area_bytes(module, PREPARED)
     printed = print_cuda(
         module,

@@ -41,7 +41,7 @@ class MemRef:
 
     @staticmethod
     def contiguous(element: Type, pointer: Value, sizes: Sequence[Value]) -> MemRef:
-        strides = [index(1)] * len(sizes)
+        pointer, strides = replace(pointer, pointee=str(element)), [index(1)] * len(sizes)
         for axis in reversed(range(len(sizes) - 1)):
             strides[axis] = strides[axis + 1] * sizes[axis + 1]
         return MemRef(element, pointer, pointer, index(0), tuple(sizes), tuple(strides))
@@ -80,7 +80,10 @@ def result_type(op: Operation) -> Type:
 
 
 def pointing_to(element: Type | str, pointer: Value) -> Value:
-    return Value(POINTER, f"({element}*){pointer.within(Binding.PREFIX)}", Binding.PREFIX)
+    if pointer.pointee == str(element):
+        return pointer
+    text = f"({element}*){pointer.within(Binding.PREFIX)}"
+    return Value(POINTER, text, Binding.PREFIX, pointer.is_cheap, pointee=str(element))
 
 
 def mixed(static: Iterable[int], dynamic: Iterable[Value]) -> list[Value]:

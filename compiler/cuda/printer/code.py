@@ -17,14 +17,19 @@ _INDENT = "  "
 class Code:
     def __init__(self) -> None:
         self.arrays: list[str] = []  # declarations that last as long as the function
+        self._optional: dict[str, str] = {}
         self._lines: list[str] = []
         self._depth = 1
         self._numbers = itertools.count()
 
     def text(self) -> str:
-        return "".join(
-            f"{line}\n" for line in (*(_INDENT + x for x in self.arrays), *self._lines) if line
-        )
+        body = "".join(f"{line}\n" for line in self._lines if line)
+        words = set(re.findall(r"\w+", body + " ".join(self.arrays)))
+        needed = (line for name, line in self._optional.items() if name in words)
+        return "".join(f"{_INDENT}{line}\n" for line in (*needed, *self.arrays)) + body
+
+    def if_used(self, name: str, declaration: str) -> None:
+        self._optional[name] = declaration
 
     def fresh(self, hint: str | None = None) -> str:
         """A name that is no keyword, macro or parameter, whatever the hint."""

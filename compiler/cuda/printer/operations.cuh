@@ -16,15 +16,15 @@ template <class T> TW_INLINE T minsi(T a, T b) { return a < b ? a : b; }
 template <class T> TW_INLINE T maxsi(T a, T b) { return a > b ? a : b; }
 template <class T> TW_INLINE T minui(T a, T b) { return wrapping(a) < wrapping(b) ? a : b; }
 template <class T> TW_INLINE T maxui(T a, T b) { return wrapping(a) > wrapping(b) ? a : b; }
-template <class T> TW_INLINE T shli(T a, T b) { return wrapping(b) < width<T> ? wrapping(a) << b : 0; }
-template <class T> TW_INLINE T shrui(T a, T b) { return wrapping(b) < width<T> ? wrapping(a) >> b : 0; }
+template <class T> TW_INLINE T shli(T a, T b) { return u64(b) < width<T> ? wrapping(a) << b : 0; }
+template <class T> TW_INLINE T shrui(T a, T b) { return u64(b) < width<T> ? wrapping(a) >> b : 0; }
 template <class T> TW_INLINE T shrsi(T a, T b) { return a >> minui(b, T(width<T> - 1)); }
 
 template <class T> TW_INLINE T divui(T a, T b) { return wrapping(a) / (b ? wrapping(b) : 1); }
 template <class T> TW_INLINE T remui(T a, T b) { return wrapping(a) % (b ? wrapping(b) : 1); }
 template <class T> TW_INLINE T divsi(T a, T b) { return b == 0 || b == -1 ? muli(a, b) : a / b; }
 template <class T> TW_INLINE T remsi(T a, T b) { return b == 0 || b == -1 ? 0 : a % b; }
-template <class T> TW_INLINE T ceildivui(T a, T b) { return a ? addi(divui(subi(a, T(1)), b), T(1)) : 0; }
+template <class T> TW_INLINE T ceildivui(T a, T b) { return addi(divui(a, b), T(!!remui(a, b))); }
 template <class T> TW_INLINE T floordivsi(T a, T b) {
   if (b > 0) return a < 0 ? ~divui(T(~a), b) : divui(a, b);
   return divsi(a, b) - (remsi(a, b) > 0);
@@ -57,7 +57,8 @@ template <class T> TW_INLINE T ipowi(T base, T exponent) {
 // A NaN wins, and -0 is below +0.
 
 template <class T> TW_INLINE T maximumf(T a, T b) {
-  return a == b ? bitcast<T>(bitcast<Unsigned<T>>(a) & bitcast<Unsigned<T>>(b)) : a > b || a != a ? a : b;
+  if (a == b) return bitcast<T>(bitcast<Unsigned<T>>(a) & bitcast<Unsigned<T>>(b));
+  return a > b || a != a ? a : b;
 }
 template <class T> TW_INLINE T minimumf(T a, T b) { return -maximumf(-a, -b); }
 #if __CUDA_ARCH__ >= 800
@@ -93,6 +94,13 @@ TW_INLINE f32 fast_erf(f32 x) {
   p = fmaf(t, p, -0.91816545f);
   p = fmaf(t, p, -1.627925f);
   return copysignf(1.0f - ptx::exp2(p * fabsf(x)), x);
+}
+
+// The same to 5 parts in 10,000, which is enough for a result of 8 bits.
+TW_INLINE f32 coarse_erf(f32 x) {
+  const f32 t = fabsf(x);
+  const f32 p = fmaf(t, fmaf(t, -0.105678454f, -0.9336051f), -1.6272241f);
+  return copysignf(1.0f - ptx::exp2(p * t), x);
 }
 
 // Masks

@@ -160,7 +160,6 @@ def _argument(code: Code, argument: SSAValue, parameter: BufferParameter | Index
         return evaluate_index(parameter)
     assert isinstance(argument.type, MemRefType)
     element, name = c_type(argument.type.element_type), f"data{parameter.slot}"
-    if argument.first_use:
-        code.line(f"{element}* const {name} = ({element}*){buffer_name(parameter.slot)};")
+    code.if_used(name, f"{element}* const {name} = ({element}*){buffer_name(parameter.slot)};")
     sizes = [evaluate_index(size) for size in parameter.shape]
     return MemRef.contiguous(element, variable(POINTER, name), sizes).refined(argument.type)

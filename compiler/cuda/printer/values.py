@@ -90,6 +90,7 @@ class Value:
     is_cheap: bool = False  # its text may be repeated
     variable: str | None = None  # holds the whole value
     known: Number | None = None  # for a constant, every lane's value; integers are signed
+    pointee: str | None = None  # for a pointer, the type that C knows it to point to
     all_on: Value | None = None  # for a mask, a quick way to tell that every lane is true
 
     def __str__(self) -> str:

@@ -163,6 +163,8 @@ def _only_block(region: Region) -> Block:
 
 
 def _choose(printer: Printer, op: Operation, condition: Value) -> list[Lowered]:
+    if condition.known == 1:
+        return [printer.values[value] for value in printer.run(_only_block(op.regions[0]))]
     results = _result_variables(printer, op)
     for heading, region in zip((f"if ({condition})", "else"), op.regions, strict=True):
         if region.blocks:

@@ -22,9 +22,18 @@ from tilewright.compiler.cuda.printer.values import (
     infix,
     prefix,
 )
+from tilewright.compiler.dtypes import numpy_dtype
 from tilewright.compiler.llvm.rules.attributes import integer
 
 _OPERATORS = {"addf": "+", "subf": "-", "mulf": "*", "divf": "/"}
+# Exporters compute constants such as the root of 2, and some rules need to know their values.
+_FOLDED: dict[str, np.ufunc] = {
+    "addf": np.add,
+    "subf": np.subtract,
+    "mulf": np.multiply,
+    "divf": np.divide,
+    "sqrt": np.sqrt,
+}
 _IN_THE_PRELUDE = ("maximumf", "minimumf")
 _FAST = ("erf", "exp", "exp2", "tanh")  # for f32, unless numerics are strict
 _SAME_NAMES = (
@@ -46,6 +55,10 @@ _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 def compute(name: str, *operands: Value) -> Value:
     """The op of this name, without its dialect, on f32 or f64."""
     type = operands[0].type
+    if name in _FOLDED and all(operand.known is not None for operand in operands):
+        numbers = (np.array(operand.known, numpy_dtype(type.element)) for operand in operands)
+        with np.errstate(all="ignore"):
+            return constant(type, float(_FOLDED[name](*numbers)))
     if name in _OPERATORS:
         return infix(operands[0], _OPERATORS[name], operands[1])
     if name in _IN_THE_PRELUDE:
@@ -98,7 +111,8 @@ def _plain(name: str, printer: Printer, *operands: Value) -> Value:
 
 
 def _arithmetic(name: str, printer: Printer, op: Operation) -> Lowered | list[Lowered] | None:
-    if not result_type(op).is_paired:
+    is_known = all(operand.known is not None for operand in printer.all(op.operands))
+    if is_known or not result_type(op).is_paired:
         return _in_wide_type(partial(_plain, name))(printer, op)
     left, right = map(printer.code.whole, printer.all(op.operands))
     return printer.code.define(result_type(op), f"tw::{name}({left}, {right})")
@@ -110,6 +124,14 @@ def _square_root(_: Printer, value: Value) -> Value:
     return constant(value.type, math.sqrt(value.known or 0)) if is_known else compute("sqrt", value)
 
 
+def _erf(printer: Printer, op: Operation) -> Lowered | list[Lowered] | None:
+    value = printer[op.operands[0]]
+    if value.type.element != "bf16" or printer.symbols.is_strict:
+        return _in_wide_type(partial(_plain, "erf"))(printer, op)
+    coarse = call(value.type.of("f32"), "tw::coarse_erf", widen(value))
+    return convert(printer.code, coarse, "bf16")
+
+
 def _divide(printer: Printer, dividend: Value, divisor: Value) -> Value:
     """GELU divides by the root of 2, which would cost as much as its `erf`.
 
@@ -117,7 +139,7 @@ def _divide(printer: Printer, dividend: Value, divisor: Value) -> Value:
     """
     number = float(divisor.known or 0)
     is_round = not math.isfinite(number) or abs(number) < 1e-30 or (number * 16).is_integer()
-    if is_round or printer.symbols.is_strict:
+    if is_round or printer.symbols.is_strict or dividend.known is not None:
         return compute("divf", dividend, divisor)
     return compute("mulf", dividend, constant(divisor.type, 1 / number))
 
@@ -242,4 +264,5 @@ RULES: dict[str, Rule] = {
     "math.sincos": _sine_and_cosine,
     **{f"arith.{name}": partial(_arithmetic, name) for name in ("addf", "subf", "mulf")},
     **{name: _in_wide_type(function) for name, function in _FUNCTIONS.items()},
+    "math.erf": _erf,
 }

@@ -102,6 +102,13 @@ def _constant(printer: Printer, op: Operation) -> Value:
 def _compare(printer: Printer, op: Operation) -> Value:
     predicate = CMPI_COMPARISON_OPERATIONS[integer(op, "predicate")]
     left, right = printer.all(op.operands)
+    if (
+        left.known is not None
+        and right.known is not None
+        and predicate.startswith("s")
+        and left.type.bits > 1
+    ):
+        return constant(result_type(op), getattr(operator, predicate[1:])(left.known, right.known))
     if predicate.startswith("u"):
         left, right = unsigned(left), unsigned(right)
     elif predicate.startswith("s") and left.type.element == "i1":

@@ -36,7 +36,7 @@ from tilewright.compiler.frontend import constant_array
 from tilewright.compiler.llvm.rules.attributes import attribute
 
 # The driver sets a thread's frame aside for every thread that the GPU can hold.
-_LARGEST_LOCAL_ARRAY = 8 * 1024
+LARGEST_LOCAL_ARRAY = 8 * 1024
 
 
 def locate(printer: Printer, op: Operation, operands: Sequence[SSAValue]) -> tuple[MemRef, Value]:
@@ -86,7 +86,7 @@ def _alloc(printer: Printer, op: Operation) -> MemRef:
 def _alloca(printer: Printer, op: Operation) -> MemRef:
     element, sizes = layout(printer, op)
     size = product([*sizes, index(element.bytes)])
-    if size.known is None or size.known > _LARGEST_LOCAL_ARRAY:
+    if size.known is None or size.known > LARGEST_LOCAL_ARRAY:
         pointer = pointing_to(element, take_from_stack(printer, size))
     else:
         pointer = variable(POINTER, printer.code.fresh(op.results[0].name_hint or "local"))
