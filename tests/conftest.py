@@ -47,6 +47,7 @@ def _cache_of_the_session(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("caches")
         patch.setenv("TILEWRIGHT_CACHE", str(folder / "session"))
+        patch.setenv("TILEWRIGHT_LOCK_FILE", str(folder / "lock"))  # nor waits for a campaign
         patch.delenv("TILEWRIGHT_CACHE_SIZE", raising=False)
         yield folder
 

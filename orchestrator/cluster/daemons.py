@@ -19,7 +19,8 @@ FAILURES = (RuntimeError, OSError, RayError)  # what starting and connecting may
 _OBJECT_STORE_BYTES = 200 << 20  # only object code and MLIR pass through it
 _CONNECT_SECONDS = 10
 # Idle workers cost memory, and every periodic task of a daemon interrupts some measurement.
-_QUIET = {
+_SETTINGS = {
+    "worker_niceness": 0,  # by default, any other program would go before a measurement
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
     "enable_metrics_collection": False,
@@ -43,7 +44,7 @@ class LeanNode(Node):
 
 def start_head(folder: Path, ip: str, port: int, labels: Mapping[str, str]) -> Node:
     """Port 0 stands for any free one."""
-    return _start(folder, ip, labels, head=True, gcs_server_port=port, _system_config=_QUIET)
+    return _start(folder, ip, labels, head=True, gcs_server_port=port, _system_config=_SETTINGS)
 
 
 def start_member(folder: Path, ip: str, head: str, labels: Mapping[str, str]) -> Node:

@@ -72,7 +72,7 @@ def ray_environment(folder: Path, credentials: dict[str, str]) -> dict[str, str]
         # Python must find the same packages from another home and another folder.
         "PYTHONUSERBASE": site.getuserbase(),
     }
-    for name in "PYTHONPATH", "TILEWRIGHT_CACHE", "RAY_AUTH_TOKEN_PATH":
+    for name in "PYTHONPATH", "TILEWRIGHT_CACHE", "TILEWRIGHT_LOCK_FILE", "RAY_AUTH_TOKEN_PATH":
         if paths := environment.get(name):
             absolute = (Path(p).expanduser().absolute() for p in paths.split(os.pathsep) if p)
             environment[name] = os.pathsep.join(map(str, absolute))

@@ -34,11 +34,12 @@ def holding(cpus: Collection[int], gpu: str | None, *, alone: bool) -> Iterator[
 
 
 def _open() -> int:
+    path = os.environ.get("TILEWRIGHT_LOCK_FILE") or _FILE
     with suppress(FileExistsError):
-        created = os.open(_FILE, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+        created = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
         os.fchmod(created, 0o666)
         return created
-    return os.open(_FILE, os.O_RDWR | os.O_NOFOLLOW)
+    return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
 
 
 def _lock(descriptor: int, byte: int, kind: int) -> None:
