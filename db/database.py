@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 _OUTAGE_SECONDS = 600.0
+_RECONNECT_SECONDS = 15.0  # that other drivers get after an outage, to renew their leases
 _MIGRATION_LOCK = 0x7711E  # any number that all PostgreSQL clients agree on
 # Without these, a connection across a broken network hangs for hours. The URL overrides them.
 _SERVER_OPTIONS = {
@@ -55,6 +57,7 @@ class Database:
         self._is_sqlite = self.dialect == "sqlite"
         self._file = file_of(url)
         self._clock_offset = timedelta()
+        self._last_outage = -math.inf
         if self._file is not None:
             check_file(self._file, create=create)
         self._engine = self._connect(url)
@@ -70,6 +73,11 @@ class Database:
     def now(self) -> datetime:
         """The time by the server's clock, so that drivers agree on when a lease ends."""
         return datetime.now(UTC) + self._clock_offset
+
+    def lease_time(self) -> datetime:
+        """The time to hold others' leases against. An outage kept them from renewing, too."""
+        was_away = time.monotonic() - self._last_outage < _RECONNECT_SECONDS
+        return self.now() - timedelta(seconds=2 * _OUTAGE_SECONDS if was_away else 0)
 
     def read(self, work: Callable[[sa.Connection], Result]) -> Result:
         """Do `work` in one transaction, and again if the server was away."""
@@ -88,26 +96,31 @@ class Database:
         except sa.exc.DBAPIError as error:
             message = f"cannot {'write to' if write else 'read'} the database {self.name}"
             if not self._is_sqlite and _will_pass(error):
+                self._last_outage = time.monotonic()
                 raise Unreachable(f"{message}: {_cause(error.orig)}") from error
             if _is_outside_our_control(error):
                 raise OSError(f"{message}: {_cause(error.orig)}") from error
             raise
 
     def _patiently(self, work: Callable[[sa.Connection], Result], *, write: bool) -> Result:
-        deadline, pause = None, 0.05
+        patience, deadline, pause = self.patience, None, 0.05
         while True:
             try:
                 with self.transaction(write=write) as connection:
-                    return work(connection)
+                    result = work(connection)
             except Unreachable as error:
-                if deadline is None:
-                    deadline = time.monotonic() + self.patience
-                    _log.warning("%s; trying again for %d s", error, self.patience)
+                # If this wait fails or is interrupted, the writes that end the run must not wait.
+                self.patience = 0
+                if deadline is None and patience:
+                    _log.warning("%s; trying again for %d s", error, patience)
+                deadline = deadline or time.monotonic() + patience
                 if time.monotonic() >= deadline:
-                    self.patience = 0  # the writes that end a failed run should not wait again
                     raise
-            time.sleep(pause)
-            pause = min(2 * pause, 1.0)
+                time.sleep(pause)
+                pause = min(2 * pause, 1.0)
+            else:
+                self.patience = patience
+                return result
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[sa.Connection]:

@@ -99,9 +99,9 @@ class Store:
         limit: int | None = None,
     ) -> Claim:
         """Reserve a variant, and one of the task's `limit` trials, while the run's lease lasts."""
-        task, now = self._task(run, kernel, target, device), self.database.now()
+        wish = (run, self._task(run, kernel, target, device), variant, limit)
         return self.database.write(
-            lambda db: self._ledger.claim(db, run, task, variant, limit, now)
+            lambda db: self._ledger.claim(db, *wish, self.database.lease_time())
         )
 
     def release(
@@ -118,7 +118,7 @@ class Store:
             sa.select(sa.func.count())
             .join_from(claims, schema.runs)
             .where(claims.c.run_id != run, claims.c.task_id.in_(held))
-            .where(runs.is_live(self.database.now()))
+            .where(runs.is_live(self.database.lease_time()))
         )
         return self.database.read(lambda db: db.execute(query).scalar_one())
 

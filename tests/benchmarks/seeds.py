@@ -1,7 +1,6 @@
 """Five campaigns on one kernel, each with its own seed and an empty database. Do they agree?"""
 
 import json
-import os
 import shutil
 from functools import partial
 
@@ -9,7 +8,7 @@ import numpy as np
 
 import tilewright
 from tests.benchmarks import method, report
-from tests.benchmarks.commands import common_flags, run_tilewright
+from tests.benchmarks.commands import common_flags, run_tilewright, without_cache
 from tests.benchmarks.matmul import SHAPES, write_campaign
 
 SEEDS = range(1, 6)
@@ -51,9 +50,9 @@ def _tune(campaign, seed, seconds, options):
     if folder.exists():
         shutil.rmtree(folder)
     folder.mkdir()
-    os.environ["TILEWRIGHT_CACHE"] = str(folder / "cache")
     flags = ["--seed", seed, "--time", f"{seconds:g}s", "--json", *common_flags(folder, options)]
-    (kernel,) = json.loads(run_tilewright("tune", campaign, *flags))["kernels"]
+    with without_cache():
+        (kernel,) = json.loads(run_tilewright("tune", campaign, *flags))["kernels"]
     if kernel["seconds"] is None:
         raise SystemExit(f"{seconds:g} s gave no trial: allow more with --time")
     library = tilewright.load(folder / "library")

@@ -185,9 +185,11 @@ def test_writes_ride_out_a_restart(postgres, caplog, crash):
     assert PASSWORD not in caplog.text
 
 
-def test_a_server_that_stays_away_is_reported(postgres):
+def test_a_server_that_stays_away_is_reported_and_costs_nobody_a_claim(postgres):
     with Store.open(postgres.create_database()) as store:
-        run, store.database.patience = start(store), 0.1
+        run, other, store.database.patience = start(store), start(store), 0.1
+        store.claim(other, *TASK, variant(1))
+        let_lease_end(store, other)
         postgres.stop()
         try:
             with pytest.raises(OSError, match=r"cannot write to the database .*:\*\*\*@"):
@@ -195,3 +197,4 @@ def test_a_server_that_stays_away_is_reported(postgres):
         finally:
             postgres.start()
         assert store.record_trial(run, *TASK, variant(2), ok(1)).id == 1
+        assert store.claim(run, *TASK, variant(1)) is Claim.TAKEN
