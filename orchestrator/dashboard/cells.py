@@ -33,7 +33,7 @@ def cell_of(column: str, row: Row) -> Cell:
     value = row[column]
     if isinstance(value, Cell):
         return value
-    if value is None or (column == "failed" and not value):
+    if value is None or (column in ("failed", "gflops") and not value):
         return Cell(readable(column, value), "none")
     kind, text = _KINDS.get(column, "text"), readable(column, value)
     level = min(1, value) if kind == "bar" else 0
@@ -47,12 +47,14 @@ def raw_cell_of(column: str, row: Row) -> Cell:
 
 
 def readable(column: str, value: Any) -> str:
-    if value is None:
+    if value is None or (column == "gflops" and not value):
         return "\N{EN DASH}"
+    if column == "share" and value < 0.005:
+        return "<1%"
     if column in ("trials", "failed", "count", "kernels", "trials_since_gain"):
         return f"{value:,}"
     if column == "gflops":
-        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.01 else "0"
+        return f"{value:,.0f}" if value >= 100 else f"{value:.{1 + (value < 10)}f}"
     text = format_cell(column, value)
     if column in ("speedup", "slowdown", "shape"):
         return text.replace("x", _TIMES) or "scalar"

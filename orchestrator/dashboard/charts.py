@@ -124,7 +124,7 @@ def _bars(
         "type": "bar",
         "orientation": "h",
         "x": lengths,
-        "width": min(0.62, 0.1 * len(rows)),
+        "width": min(0.62, 0.2 + 0.06 * len(rows)),
         "marker": {"color": colour},
         "customdata": list(map(kernel_link, rows)),
         **hover(notes),

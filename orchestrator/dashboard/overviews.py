@@ -190,9 +190,10 @@ def _heat_map(visit: Visit, rows: Sequence[Row], metric: str) -> Grid:
     high = max(logarithms)
     # Kernels that only copy would otherwise squeeze all others into one shade.
     low = max(min(logarithms), high - math.log(300)) if metric == "gflops" else min(logarithms)
+    blanks = dict.fromkeys(places.values(), Cell(readable(metric, None), "heat"))
     lines: dict[str, Row] = {}
     for row in rows:
-        line = lines.setdefault(row["kernel_id"], row | dict.fromkeys(places.values()))
+        line = lines.setdefault(row["kernel_id"], row | blanks)
         value, level = row[metric], 0.0
         if value and high > low:
             level = max(0, (math.log(value) - low) / (high - low))

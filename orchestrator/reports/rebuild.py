@@ -4,12 +4,12 @@ from pathlib import Path
 
 from tilewright.compiler.driver import VariantCompiler
 from tilewright.compiler.errors import InputError, ScheduleError
+from tilewright.compiler.outline import outline
 from tilewright.compiler.records import CODEGEN_VERSION, Target
 from tilewright.db.queries.variants import load_variant, measurement_rows
 from tilewright.db.store import Store
 from tilewright.orchestrator.errors import CampaignError
 from tilewright.orchestrator.reports.stages import stages_of
-from tilewright.orchestrator.tuning.task import code_hash
 
 
 def show_variant(store: Store, variant_id: str, stage: str) -> str:
@@ -17,6 +17,8 @@ def show_variant(store: Store, variant_id: str, stage: str) -> str:
     if stage not in (stages := stages_of(target.name)):
         raise InputError(f"--emit {stage} is not a stage of {target.name}: use {', '.join(stages)}")
     try:
+        if stage == "nest":
+            return outline(kernel, target, variant)
         return VariantCompiler().show(kernel, target, variant, stage)
     except ScheduleError as error:
         raise CampaignError(f"variant {variant.id} does not compile: {error}") from error
@@ -24,6 +26,8 @@ def show_variant(store: Store, variant_id: str, stage: str) -> str:
 
 def rebuild_variant(store: Store, variant_id: str, out: Path | None) -> str:
     """Write the machine code, and say whether it is the code that was measured."""
+    from tilewright.orchestrator.tuning.task import code_hash  # which loads all of the tuner
+
     kernel, target, variant = load_variant(store, variant_id)
     try:
         binary = VariantCompiler().compile(kernel, target, variant)

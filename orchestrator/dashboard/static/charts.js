@@ -40,9 +40,9 @@ function themed(layout) {
     font: { ...font, color: colour("--muted") },
     paper_bgcolor: colour("--surface"),
     plot_bgcolor: colour("--surface"),
-    margin: { l: 12, r: 16, t: layout.showlegend ? 22 : 6, b: 34 },
+    margin: { l: 12, r: 16, t: 4, b: 34 },
     showlegend: false,
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "top", yref: "container" },
     hovermode: "closest",
     hoverlabel: {
       align: "left",
