@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from tilewright.compiler.records import KnobValue, Point, Variant
+from numpy.typing import NDArray
+
+from tilewright.compiler.records import Kernel, KnobValue, Point, Target, Variant
 
 Knobs = Mapping[str, KnobValue]
+Columns = Mapping[str, NDArray[Any]]  # arrays with one element for each of many points
+Setting = tuple[Kernel, Target]
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,9 @@ class Family:
     violation: Callable[[Knobs], str | None]
     # The variant at a legal point. Different points may give the same variant.
     variant: Callable[[Point], Variant]
+    # What knobs mean here, or in the setting of a similar kernel: numbers for the cost model that
+    # compare across shapes and targets. It gets illegal points too, and may return {} elsewhere.
+    features: Callable[[Columns, Setting | None], Columns] | None = None
 
     def point(self, knobs: Knobs) -> Point:
         return Point(self.name, tuple((name, knobs[name]) for name in self.choices))

@@ -1,6 +1,6 @@
 """Points of a search space as Optuna parameters: `family`, then `<family>.<knob>` for its knobs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from optuna import Trial
@@ -23,7 +23,7 @@ def encode(point: Point) -> dict[str, Any]:
 class Parameters:
     def __init__(self, space: Space) -> None:
         self._choices = {
-            family.name: _choices(family) for family in space.families if family.starts
+            family.name: choices_of(family) for family in space.families if family.starts
         }
         self.distributions: dict[str, BaseDistribution] = {
             f"{family}.{knob}": CategoricalDistribution(values)
@@ -53,9 +53,14 @@ class Parameters:
         return self.decode(trial.params)
 
 
-def _choices(family: Family) -> dict[str, tuple[KnobValue, ...]]:
+def choices_of(family: Family) -> dict[str, tuple[KnobValue, ...]]:
     """Each knob's values, with any others that the family's good guesses use."""
     return {
         knob: tuple(dict.fromkeys([*values, *(start[knob] for start in family.starts)]))
         for knob, values in family.choices.items()
     }
+
+
+def in_order(values: Iterable[KnobValue]) -> list[KnobValue]:
+    """Numbers in rising order, then words."""
+    return sorted(values, key=lambda value: (isinstance(value, str), value))

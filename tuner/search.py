@@ -1,29 +1,32 @@
 """The search of one kernel's space: an Optuna study that only ever yields new, legal variants."""
 
+import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import optuna
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState
 
 from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Point, Variant
 from tilewright.compiler.space import Space
 from tilewright.db.records import Outcome, Trial
-from tilewright.tuner.model_sampler import ModelSampler
 from tilewright.tuner.parameters import REJECTED, STATUS, Parameters, encode
+from tilewright.tuner.prior import Lesson
+from tilewright.tuner.samplers import ModelSampler, make_sampler
 from tilewright.tuner.study import create_study, frozen_trial, state_of
-from tilewright.tuner.untried import Untried, interleave
+from tilewright.tuner.untried import Untried
 
-SAMPLERS = ("model", "tpe", "random")
 _ATTEMPTS = 8  # that a sampler gets at a new, legal point before one is chosen for it
+_MOST_LOADED = 1000  # earlier trials in the study; Optuna takes half a millisecond over each
+_HOPELESS = 2.0  # a family whose best is this many times slower gets no more guesses tried
 
 
 class KernelSearch:
-    """Proposes the default, then each family's good guesses, then what the sampler finds.
+    """Proposes the default, then `first`, then good guesses, then what the sampler finds.
 
-    Every variant from `ask` ends with one `tell` or `abandon`. Any number may be in flight.
+    Every variant from `ask` ends with one `tell`, `abandon` or `cede`. Any number may be in flight.
+    `lessons` is called at most once, when the model first needs what other searches have taught.
     """
 
     def __init__(
@@ -32,19 +35,25 @@ class KernelSearch:
         history: Sequence[Trial] = (),
         *,
         seed: int | None = None,
-        sampler: str | BaseSampler = "model",
+        sampler: object = "model",
+        first: Iterable[Point] = (),
+        lessons: Callable[[], Sequence[Lesson]] = tuple,
     ) -> None:
         _require_a_legal_point(space)
         # A resumed search should not replay the random choices that gave its history.
         rng = random.Random(None if seed is None else f"{seed}/{len(history)}")
         self._parameters = Parameters(space)
-        self._untried = Untried(space, (trial.variant.id for trial in history), rng)
-        starts = interleave(map(family.point, family.starts) for family in space.families)
-        self._queue = list(starts)
+        self._untried = Untried(space, rng)
+        self._queue = [space.default.point, *filter(self._parameters.__contains__, first)]
+        self._guesses = self._good_guesses(space)
         self._in_flight: dict[str, optuna.Trial] = {}
         self._told: set[str] = set()
-        self.study = create_study(_make_sampler(sampler, space, self._untried, rng))
-        self.take_in(history)
+        self._family_seconds: dict[str, float] = {}  # the best of each; infinite if it only failed
+        self.study = create_study(make_sampler(sampler, space, self._untried, rng, lessons))
+        for trial in history:
+            self._note(trial.variant, trial.outcome)
+        for trial in _most_telling(history):
+            self._add_to_study(trial)
 
     @property
     def in_flight(self) -> int:
@@ -60,9 +69,10 @@ class KernelSearch:
         while self._queue:
             if self._untried.variant(point := self._queue.pop(0)):
                 return self._propose(point)
-        spare = self._untried.any_point()
-        if spare is None:
+        if (spare := self._untried.any_point()) is None:
             return None
+        if guess := next(filter(self._untried.variant, self._guesses), None):
+            return self._propose(guess)
         for _ in range(_ATTEMPTS):
             if variant := self._propose():
                 return variant
@@ -73,23 +83,20 @@ class KernelSearch:
         if (trial := self._in_flight.pop(variant.id, None)) is None:
             return False
         trial.set_user_attr(STATUS, outcome.status.value)
-        self.study.tell(trial, outcome.seconds, state_of(outcome))
-        self._told.add(variant.id)
+        self.study.tell(trial, outcome.steady_seconds, state_of(outcome))
+        self._note(variant, outcome)
         return True
 
-    def take_in(self, trials: Sequence[Trial]) -> None:
-        """Learn from results that were measured elsewhere. Those already known are skipped."""
+    def take_in(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Learn from results that were measured elsewhere. Returns those that were new."""
+        new = []
         for trial in trials:
-            variant = trial.variant
-            if variant.id in self._told or self.tell(variant, trial.outcome):
-                continue
-            self._told.add(variant.id)
-            self._untried.take(variant)
-            if variant.point in self._parameters:
-                distributions = self._parameters.distributions
-                self.study.add_trial(
-                    frozen_trial(encode(variant.point), trial.outcome, distributions)
-                )
+            if trial.variant.id not in self._told:
+                new.append(trial)
+                if not self.tell(trial.variant, trial.outcome):
+                    self._note(trial.variant, trial.outcome)
+                    self._add_to_study(trial)
+        return new
 
     def cede(self, variant: Variant) -> None:
         """Give up a variant that is being measured elsewhere. It is not proposed again."""
@@ -103,6 +110,22 @@ class KernelSearch:
             self._untried.release(variant)
             self._queue.insert(0, variant.point)
 
+    def _good_guesses(self, space: Space) -> Iterator[Point]:
+        """Each family's starts. The earlier a family is in the space, the sooner it gets turns."""
+        sampler, families = self.study.sampler, [x for x in space.families if x.starts]
+        # The model ranks the starts among its other candidates, in families that it has met.
+        met = sampler.families_met(len(self._told)) if isinstance(sampler, ModelSampler) else ()
+        turns = [
+            (rank * place, family.point(start))
+            for place, family in enumerate(families, 1)
+            for rank, start in enumerate(family.starts)
+            if family.name not in met
+        ]
+        for _, point in sorted(turns, key=lambda pair: pair[0]):
+            best = min(self._family_seconds.values(), default=math.inf)
+            if not _HOPELESS * best < self._family_seconds.get(point.family, 0) < math.inf:
+                yield point
+
     def _propose(self, point: Point | None = None) -> Variant | None:
         """Start a trial at `point`, or where the sampler likes, unless that is of no use."""
         if point is not None:
@@ -113,10 +136,30 @@ class KernelSearch:
             trial.set_user_attr(STATUS, REJECTED)
             self.study.tell(trial, state=TrialState.PRUNED)
         else:
-            trial.set_user_attr("variant", variant.id)
             self._untried.take(variant)
             self._in_flight[variant.id] = trial
         return variant
+
+    def _add_to_study(self, trial: Trial) -> None:
+        if (point := trial.variant.point) in self._parameters:
+            distributions = self._parameters.distributions
+            self.study.add_trial(frozen_trial(encode(point), trial.outcome, distributions))
+
+    def _note(self, variant: Variant, outcome: Outcome) -> None:
+        self._told.add(variant.id)
+        self._untried.take(variant)
+        earlier = self._family_seconds.get(variant.point.family, math.inf)
+        self._family_seconds[variant.point.family] = min(
+            earlier, outcome.steady_seconds or math.inf
+        )
+
+
+def _most_telling(history: Sequence[Trial]) -> list[Trial]:
+    """The fastest trials and an even spread of the rest, in their order."""
+    fastest = sorted(history, key=lambda trial: trial.outcome.steady_seconds or math.inf)
+    spread = history[:: 1 + 2 * len(history) // _MOST_LOADED]
+    chosen = {trial.variant.id for trial in (*fastest[: _MOST_LOADED // 2], *spread)}
+    return [trial for trial in history if trial.variant.id in chosen]
 
 
 def _require_a_legal_point(space: Space) -> None:
@@ -133,18 +176,3 @@ def _require_a_legal_point(space: Space) -> None:
         f"the search space has no legal point ({'; '.join(reasons) or 'it has no family'}); "
         "relax the template's constraints, or give its knobs other values"
     )
-
-
-def _make_sampler(
-    sampler: str | BaseSampler, space: Space, untried: Untried, rng: random.Random
-) -> BaseSampler:
-    match sampler:
-        case BaseSampler():
-            return sampler
-        case "model":
-            return ModelSampler(space, untried, rng)
-        case "tpe":
-            return TPESampler(seed=rng.getrandbits(32))
-        case "random":
-            return RandomSampler(seed=rng.getrandbits(32))
-    raise InputError(f"there is no sampler {sampler!r}; use one of {', '.join(SAMPLERS)}")

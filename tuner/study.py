@@ -13,15 +13,13 @@ from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from tilewright.compiler.records import KnobValue, Point
-from tilewright.db.records import Outcome, Trial
-from tilewright.tuner.parameters import STATUS, encode
+from tilewright.db.records import Outcome
+from tilewright.tuner.parameters import STATUS, encode, in_order
+
+Study = optuna.Study
 
 
-def study_of_trials(trials: Iterable[Trial], name: str | None = None) -> optuna.Study:
-    return study_of(((trial.variant.point, trial.outcome) for trial in trials), name)
-
-
-def study_of(results: Iterable[tuple[Point, Outcome]], name: str | None = None) -> optuna.Study:
+def study_of(results: Iterable[tuple[Point, Outcome]], name: str | None = None) -> Study:
     """A study to look at. It needs no search space: each knob has the values that were tried."""
     encoded = [(encode(point), outcome) for point, outcome in results]
     values: dict[str, set[KnobValue]] = defaultdict(set)
@@ -29,15 +27,14 @@ def study_of(results: Iterable[tuple[Point, Outcome]], name: str | None = None) 
         for parameter, value in parameters.items():
             values[parameter].add(value)
     distributions: dict[str, BaseDistribution] = {
-        parameter: CategoricalDistribution(sorted(each, key=lambda x: (isinstance(x, str), x)))
-        for parameter, each in values.items()
+        parameter: CategoricalDistribution(in_order(each)) for parameter, each in values.items()
     }
     study = create_study(RandomSampler(), name)
     study.add_trials(frozen_trial(*result, distributions) for result in encoded)
     return study
 
 
-def create_study(sampler: BaseSampler, name: str | None = None) -> optuna.Study:
+def create_study(sampler: BaseSampler, name: str | None = None) -> Study:
     # Optuna announces each new study on standard error, where the progress display is.
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
@@ -52,7 +49,7 @@ def frozen_trial(
 ) -> FrozenTrial:
     return optuna.create_trial(
         state=state_of(outcome),
-        value=outcome.seconds,
+        value=outcome.steady_seconds,
         params=parameters,
         distributions={name: distributions[name] for name in parameters},
         user_attrs={STATUS: outcome.status.value},

@@ -7,7 +7,22 @@ from tilewright.compiler.driver import search_space
 from tilewright.compiler.records import Kernel, Target, Template
 from tilewright.compiler.templates.files import built_in_folder, find_templates
 from tilewright.db.history import templates_used
+from tilewright.db.records import Device
 from tilewright.db.store import Store
+from tilewright.tuner.prediction import Prediction, convincing, predict
+from tilewright.tuner.transfer import find_lessons
+
+
+def predicted_variant(
+    store: Store,
+    kernel: Kernel,
+    target: Target,
+    device: Device | None,
+    template_path: Sequence[Path],
+) -> Prediction | None:
+    """For a kernel that was never tuned. None means that its default is as good a bet."""
+    lessons = convincing(find_lessons(store.database, kernel, target, device))
+    return predict(search_space(kernel, target, template_path), lessons) if lessons else None
 
 
 def retired_templates(
