@@ -70,7 +70,6 @@ class Dispatcher:
     ) -> None:
         call = ("compile", kernel, target, variant, limit)
         self._compiles[target.kind].append(_Job(kernel, lambda: call, then, failed))
-        self._start_compiling()
 
     def measure(
         self,
@@ -155,6 +154,8 @@ class Dispatcher:
         jobs = self._measurements[pool]
         starving: Counter[str] = Counter()
         for slot in self.cluster.idle(self.slots(pool)):
+            if not jobs:
+                return
             if slot in self._held_back:
                 continue
             while job := self._job_for(slot, jobs):
