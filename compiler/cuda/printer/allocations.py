@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    FunctionType,
     IndexType,
     IntegerAttr,
     MemRefType,
@@ -94,5 +95,5 @@ def _scratch_argument(function: func.FuncOp, parameters: Parameters) -> SSAValue
             IndexType() if isinstance(given, Index) else MemRefType(i8, [DYNAMIC_INDEX])
         )
         block.insert_arg(type, len(block.args))
-    function.update_function_type()
+    function.function_type = FunctionType.from_lists(block.arg_types, ())
     return block.args[-1]

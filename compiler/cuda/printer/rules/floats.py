@@ -118,12 +118,6 @@ def _arithmetic(name: str, printer: Printer, op: Operation) -> Lowered | list[Lo
     return printer.code.define(result_type(op), f"tw::{name}({left}, {right})")
 
 
-def _square_root(_: Printer, value: Value) -> Value:
-    """The exporter leaves GELU's root of 2 to be worked out, and `_divide` needs to know it."""
-    is_known = value.known is not None and value.known > 0
-    return constant(value.type, math.sqrt(value.known or 0)) if is_known else compute("sqrt", value)
-
-
 def _erf(printer: Printer, op: Operation) -> Lowered | list[Lowered] | None:
     value = printer[op.operands[0]]
     if value.type.element != "bf16" or printer.symbols.is_strict:
@@ -247,7 +241,6 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "math.isinf": partial(_magnitude_is, "=="),
     "math.isnan": _is_nan,
     "math.powf": _power,
-    "math.sqrt": _square_root,
     "vector.fma": partial(_plain, "fma"),
 }
 RULES: dict[str, Rule] = {
