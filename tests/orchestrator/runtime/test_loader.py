@@ -87,3 +87,14 @@ def test_loading_imports_nothing_of_the_tuner(out):
     modules = subprocess.check_output([sys.executable, "-c", script, out], text=True).split()
     heavy = {"ray", "optuna", "xdsl", "sqlalchemy", "llvmlite", "islpy", "jinja2", "pydantic"}
     assert "numpy" in modules and heavy.isdisjoint(modules)
+
+
+def test_a_manifest_of_the_first_release_loads(out):
+    def forget_later_keys(manifest):
+        manifest.pop("omitted", None)
+        for build in manifest["builds"]:
+            del build["functions"][0]["can_fail"]
+
+    edit(out, forget_later_keys)
+    x = np.ones(1, np.float32)
+    assert load(out, threads=2).add(x, x).tolist() == [2]
