@@ -2,6 +2,7 @@
 
 import re
 
+from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Position, Span, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
@@ -14,6 +15,7 @@ _COMMON = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
+_STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9a-fA-F]{2})*+"')
 _KINDS = {number: MLIRTokenKind[name] for name, number in _COMMON.groupindex.items()}
 
 
@@ -32,6 +34,10 @@ class Lexer(MLIRLexer):
         if end > 0 and all(text.find(special, start_pos, end) < 0 for special in "\\\n"):
             self.pos = end + 1
             return Token(MLIRTokenKind.STRING_LIT, Span(start_pos, self.pos, self.input))
+        # xDSL's pattern takes exponential time to find that a string never ends.
+        if not _STRING.match(text, start_pos):
+            message = 'this string is not closed, or has a bad escape: end it with ", on its line'
+            raise ParseError(Span(start_pos, start_pos + 1, self.input), message)
         token = super()._lex_string_literal(start_pos)
         # MLIR prints accents as escaped UTF-8, which xDSL takes for binary data.
         content = StringLiteral.from_span(token.span).bytes_contents

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import reprlib
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.text import read_text
 
 _Row = tuple[int, list[str]]  # its line, and its cells
+
+# A comment or a code fence, but not a spreadsheet's #N/A, #DIV/0! or ###.
+_REMARK = re.compile(r"```|#(?!N/A$|[A-Z/0]+[!?]$|##+$)")
 
 
 def read_shapes(path: Path, indices: Sequence[str]) -> list[dict[str, int]]:
@@ -21,7 +26,8 @@ def read_shapes(path: Path, indices: Sequence[str]) -> list[dict[str, int]]:
         rows = _rows(text, delimiter, path)
         for line, cells in rows:
             if columns := _columns(cells, indices, path, line):
-                shapes = [_shape(row, columns, len(cells), path) for row in rows if row[1] != cells]
+                below = (row for row in rows if row[1] != cells and not _REMARK.match(row[1][0]))
+                shapes = [_shape(row, columns, len(cells), path) for row in below]
                 if not shapes:
                     raise InputError("no shape follows the header: add a row", str(path), line)
                 return shapes
@@ -38,8 +44,8 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            cells = [unicodedata.normalize("NFKC", cell).strip() for cell in row]
+            if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}", str(path), reader.line_num) from error
@@ -68,7 +74,9 @@ def _shape(row: _Row, columns: dict[str, int], width: int, path: Path) -> dict[s
         cell = cells[column] if column < len(cells) else ""
         shape[index] = _whole_number(cell)
         if not 0 < shape[index] < 2**63:
-            message = f"{index} is {cell!r}: write a whole number above 0, in digits alone"
+            message = (
+                f"{index} is {reprlib.repr(cell)}: write a whole number above 0, in digits alone"
+            )
             raise InputError(message, str(path), line)
     return shape
 
@@ -77,6 +85,10 @@ def _whole_number(cell: str) -> int:
     """The number, or 0 if there is none or, as in 2.000, it could be read in two ways."""
     if plain := re.fullmatch(r"\+?([0-9]{1,20})(?:[.,]00?)?", cell):
         return int(plain[1])
+    if scientific := re.fullmatch(r"([1-9])[.,]?([0-9]{0,30})[eE]\+?([0-9]{1,2})", cell):
+        digits, places = scientific[1] + scientific[2], 1 + int(scientific[3])
+        is_exact = len(digits) >= places and not digits[places:].strip("0")  # 1.43E+04 is rounded
+        return int(digits[:places]) if is_exact else 0
     is_grouped = re.fullmatch(r"[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3}){0,4}", cell)
     if is_grouped and not re.fullmatch(r"[0-9]+[.,]000", cell):
         return int(re.sub(r"[^0-9]", "", cell))

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _CURES = {
     r"^\s*(?:---|- |[\w-]+:(?:\s|$))": 'This looks like YAML: write each key as `name = "value"`',
+    "^```": "Remove the code fence",
     r"^\s*\{": 'This looks like JSON: write each key as `name = "value"`',
     "[\u2018\u2019\u201c\u201d\u201e]": "Replace the curly quotes with straight ones",
     r"\\": "Write paths with /",

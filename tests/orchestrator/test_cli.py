@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import sys
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -12,26 +11,10 @@ from tilewright.compiler.llvm.targets import resolve_target
 from tilewright.compiler.records import Kernel, Point, Variant
 from tilewright.db.records import Device, Outcome, Status
 from tilewright.db.store import Store
-from tilewright.orchestrator.cli import main
 
 EXAMPLES = files("tilewright.configs") / "examples"
 EXAMPLE = str(EXAMPLES / "linear_relu.mlir")
 NAME = "=[bold]SUM(A1)"
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("TILEWRIGHT_DB", raising=False)
-    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer sets its own
-
-    def cli(*arguments):
-        monkeypatch.setattr(sys, "argv", ["tilewright", *arguments])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return cli
 
 
 def test_version(cli):

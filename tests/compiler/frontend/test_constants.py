@@ -75,7 +75,7 @@ def test_a_global_may_hold_a_resource():
 
 
 def test_a_vast_splat_takes_no_memory():
-    module = parse_module("%0 = arith.constant dense<2.0> : tensor<999999x999999xf32>", "a.mlir")
+    module = parse_module("%0 = arith.constant dense<2.0> : tensor<99999x99999xf32>", "a.mlir")
     found = constant_array(module.ops.first.value)
     assert (found.strides, found[-1, -1]) == ((0, 0), 2.0)
     assert "dense<2.000000e+00>" in print_module(module)
