@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -18,6 +19,7 @@ import psutil
 
 _START_SECONDS = 120.0
 _GRACE_SECONDS = 2.0  # for the child's own alarm to ring first
+_LOOK_SECONDS = 20.0  # a child that was stopped is not waited for until a long limit
 _SHARE_OF_A_FAIR_RUN = 0.5
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 _LOG_BYTES = 4000
@@ -56,10 +58,8 @@ class Sandbox:
         """Make sure that a child is running, and say whether it is a new one."""
         if self._child and self._child.process.poll() is None:
             return False
-        self.stop()
-        self._child = _Child(self._factory, self._cores, self._environment)
         try:
-            self._child.receive(_START_SECONDS)
+            retrying_if_killed(self._spawn)
         except (Crashed, TimedOut) as error:
             raise RuntimeError(f"{self._factory} did not start: {error}") from error
         return True
@@ -85,6 +85,15 @@ class Sandbox:
         if self._child is not None:
             self._child.close()
             self._child = None
+
+    def _spawn(self) -> None:
+        self.stop()
+        self._child = _Child(self._factory, self._cores, self._environment)
+        try:
+            self._child.receive(_START_SECONDS)
+        except TimedOut:
+            self.stop()
+            raise Stalled("it did not answer") from None
 
 
 def retrying_if_killed(call: Callable[[], Any]) -> Any:
@@ -119,8 +128,11 @@ class _Child:
             raise self._cause_of_death() from error
 
     def receive(self, seconds: float) -> Any:
-        if not self._connection.poll(seconds):
-            raise TimedOut
+        deadline = time.monotonic() + seconds
+        while not self._connection.poll(min(deadline - time.monotonic(), _LOOK_SECONDS)):
+            is_stopped = psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+            if is_stopped or time.monotonic() >= deadline:
+                raise TimedOut
         try:
             return self._connection.recv()
         except (EOFError, OSError, pickle.UnpicklingError) as error:

@@ -142,7 +142,7 @@ def _stay_with(process: "Popen[bytes]") -> None:
 
 
 def _device_rows(host: "Host") -> list[dict[str, Any]]:
-    node = {"node": host.name, "role": host.role}
+    node: dict[str, Any] = {"node": host.name, "role": host.role}
     cpu = {"target": host.native.name, "device": host.cpu.name, "processors": host.processors}
     gpus = [{"target": f"cuda:{gpu.architecture}", "device": gpu.device.name} for gpu in host.gpus]
-    return [node | device for device in (cpu, *gpus)]
+    return [node | cpu, *(node | gpu for gpu in gpus)]

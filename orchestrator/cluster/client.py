@@ -143,6 +143,8 @@ class Cluster:
                 self.notify(f"lost the node {self.nodes[name].host.name}: {cause}")
                 self._drop(name)
             case records.Refused(name, cause):
+                if self.address is None and name in self.refusals:
+                    raise ClusterError(f"cannot start the workers: {cause}")
                 if self.refusals.get(name) != cause:
                     self.notify(f"refused the node {name}: {cause}")
                 self.refusals[name] = cause
@@ -175,7 +177,7 @@ class Cluster:
     def _on_joined(self, name: str, host: Host) -> None:
         if self._is_counted and self.address:
             self.notify(f"the node {host.name} joined")
-        self.refusals.pop(host.name, None)
+        self.refusals = {n: x for n, x in self.refusals.items() if self.address and n != host.name}
         self._failed_starts, self._cut_off_since = 0, None
         self.activity()
         self.nodes[name] = Node(host)

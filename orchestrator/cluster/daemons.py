@@ -37,7 +37,7 @@ _SETTINGS = {
 }
 
 
-class LeanNode(Node):
+class LeanNode(Node):  # type: ignore[misc]
     def start_api_server(self, **_: Any) -> None:
         """With the dashboard off, this process only gathers usage statistics, and takes seconds."""
 

@@ -27,6 +27,7 @@ class _Job:
     failed: Callable[[str], None]
     since: float = field(default_factory=time.monotonic)
     losses: int = 0
+    failed_on: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -241,7 +242,9 @@ class Dispatcher:
 
         def failed(cause: str) -> None:
             again()
-            if worker.role == "compile":
+            if worker.node not in job.failed_on:
+                job.failed_on.add(worker.node)  # it may have been killed at a bad moment
+            elif worker.role == "compile":
                 self.cluster.retire(worker, cause)
             else:
                 self._on_prepared(worker.node, job.kernel, cause)

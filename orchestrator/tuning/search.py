@@ -83,7 +83,7 @@ class SearchLoop:
         seed: int,
     ) -> None:
         self._dispatcher, self._others, self._clock, self._seed = dispatcher, others, clock, seed
-        self._rooflines = rooflines
+        self._rooflines, self._trials = rooflines, trials
         by_pool: defaultdict[Pool, list[Task]] = defaultdict(list)
         for task in tasks:
             by_pool[pool_of(task)].append(task)
@@ -91,6 +91,7 @@ class SearchLoop:
         self.given_up: dict[Task, Failure] = {}
         self.new_trials = 0
         self._resting: set[Task] = set()  # until the next tick
+        self._shared: set[Task] = set()  # where another driver's claim has refused one of ours
         self._seeking_yardstick: set[Task] = set()
         self._end = clock.search_end
 
@@ -122,7 +123,8 @@ class SearchLoop:
         if self._dispatcher.has_jobs or any(lane.roster.budget.next() for lane in lanes):
             return False
         # What another driver has claimed comes back to us if that driver dies.
-        if self._others.are_at_work():
+        is_short = any(task.standing.trial_count < (self._trials or 0) for task in self._shared)
+        if is_short and self._others.are_at_work():
             return False
         self._hear_from_others(self._others.news(everything=True))
         return not any(lane.roster.budget.next() for lane in lanes)
@@ -177,6 +179,8 @@ class SearchLoop:
             self._give_up(task, CampaignError(traceback.format_exc()))
             return None
         claim = variant and task.claim(variant)
+        if claim in (Claim.TAKEN, Claim.FULL):
+            self._shared.add(task)
         if variant and claim is Claim.TAKEN:
             task.cede(variant)
             self._others.await_result(task)
@@ -225,9 +229,13 @@ class SearchLoop:
         self._clock.note_compile(result.seconds)
         candidate.binary, candidate.compile_seconds = result.binary, result.seconds
         if result.binary is not None and self._left > 0:
-            steps = (self._begin, self._on_measured, self._on_failed)
-            begin, then, failed = (partial(step, candidate) for step in steps)
-            self._dispatcher.measure(pool_of(task), task.kernel, begin, then, failed)
+            self._dispatcher.measure(
+                pool_of(task),
+                task.kernel,
+                partial(self._begin, candidate),
+                partial(self._on_measured, candidate),
+                partial(self._on_failed, candidate),
+            )
         elif result.binary is not None or limit <= result.seconds < COMPILE_LIMIT:
             self._finish(candidate, None)
         else:

@@ -115,13 +115,13 @@ def test_work_goes_only_where_the_role_and_the_device_fit(stage):
     assert {request.worker.gpu for request in stage.open} == {None, "GPU-0", "GPU-1"}
 
 
-def test_a_job_fails_only_when_every_node_has_failed_it(stage):
+def test_a_job_fails_only_when_every_node_has_failed_it_twice(stage):
     stage = stage(a=host(2), b=host(2))
     stage.measure()
     stage.answer("prepare")
-    stage.answer("measure", error="the disk is full")
-    assert (stage.under_way, stage.failures) == ([("b", "measure")], [])
-    stage.answer("measure", error="the disk is full")
+    for node in "aabb":
+        assert (stage.under_way, stage.failures) == ([(node, "measure")], [])
+        stage.answer("measure", error="the disk is full")
     assert (stage.results, stage.failures) == ([], ["on stand-in, the disk is full"])
 
 

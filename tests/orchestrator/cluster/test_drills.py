@@ -19,7 +19,7 @@ from tests.orchestrator.tuning.campaigns import (
 pytestmark = pytest.mark.drill
 
 TRIALS = 30
-AGENT, SANDBOX, GATEWAY = "ray::", "orchestrator.sandbox", "cluster.gateway"
+AGENT, SANDBOX, GATEWAY = "ray::Agent", "orchestrator.sandbox", "cluster.gateway"
 PAST_THE_LEASE = 30
 ADDRESS = "10.77.0.1:6379"
 
