@@ -70,7 +70,11 @@ class Lattice:
 
     def columns(self, family: Family, rows: Rows) -> dict[str, NDArray[Any]]:
         """The values of each knob, in rows that are all of `family`."""
-        return {x: np.array(self.values[x])[rows[:, self._column[x]]] for x in family.choices}
+        # A knob may have numbers in one family and words in another, so the type comes last.
+        chosen = {
+            x: np.array(self.values[x], object)[rows[:, self._column[x]]] for x in family.choices
+        }
+        return {knob: np.array(values.tolist()) for knob, values in chosen.items()}
 
     def keys(self, rows: Rows) -> NDArray[np.int64]:
         """A hash of each row."""

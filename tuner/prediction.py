@@ -43,9 +43,10 @@ def predict(space: Space, lessons: Sequence[Lesson]) -> Prediction | None:
         return None
     rng = np.random.default_rng(0)  # the same database gives the same library
     lattice = Lattice(space, rng, points_of(lessons))
-    prior, default = Prior(lessons, lattice, Features(lattice), rng), space.default
+    features, default = Features(lattice), space.default
+    prior = Prior(lessons, lattice, features, rng)
     rows = np.vstack([lattice.rows([default.point]), prior.favourites])
-    costs = prior.predict(rows)
+    costs = prior.predict(rows, features.of(rows))
     # No more is believed than the lessons' own winners gained over their defaults.
     most = np.average(list(map(_gain, lessons)), weights=[each.similarity for each in lessons])
     gains = np.minimum(costs[:, :1] - costs, most)

@@ -66,6 +66,7 @@ class Prior:
         self._features = features
         first = lattice.families[0]
         self._default = lattice.rows([first.point(first.starts[0])])
+        self._of_default = features.of(self._default)
         self._knows_defaults = all(lesson.default for lesson in lessons)
         self._no_differences = (0.0,) * len(lessons[0].differences)
 
@@ -74,7 +75,9 @@ class Prior:
             points, times = zip(*lesson.results, strict=True)
             rows, seconds = lattice.rows(points), np.array(times, np.float64)
             default = lattice.rows(filter(None, [lesson.default]))
-            matrices.append(self._describe(rows, default, lesson.differences, lesson.setting))
+            both = features.of(np.vstack([rows, default]), lesson.setting)
+            plain, of_default = np.split(both, [len(rows)])
+            matrices.append(self._extend(rows, plain, default, of_default, lesson.differences))
             costs.append(costs_of(seconds, _CEILING))
             # Each tree trusts other lessons, so that together they cover what each one suggests.
             trust = lesson.similarity * rng.exponential(size=(TREES, 1))
@@ -93,15 +96,19 @@ class Prior:
             share_of_features=0.5,
         )
 
-    def predict(self, rows: Rows) -> Costs:
-        """A row of costs from each tree."""
-        return self._forest.predict(self._describe(rows, self._default, self._no_differences, None))
+    def predict(self, rows: Rows, plain: Matrix) -> Costs:
+        """A row of costs from each tree. `plain` holds the features of `rows`."""
+        ours = (self._default, self._of_default, self._no_differences)
+        return self._forest.predict(self._extend(rows, plain, *ours))
 
-    def _describe(
-        self, rows: Rows, default: Rows, differences: Sequence[float], setting: Setting | None
+    def _extend(
+        self,
+        rows: Rows,
+        plain: Matrix,
+        default: Rows,
+        of_default: Matrix,
+        differences: Sequence[float],
     ) -> Matrix:
-        both = self._features.of(np.vstack([rows, default]), setting)
-        plain, of_default = both[: len(rows)], both[len(rows) :]
         parts = [plain, np.tile(np.array(differences, np.float32), (len(rows), 1))]
         if self._knows_defaults:
             parts.append(self._features.departures(rows, plain, default, of_default))

@@ -104,7 +104,7 @@ class Ranking:
         """The first rows have these costs, and the rest are the candidates."""
         known, features = len(costs), self._features.of(rows)
         if self._prior:
-            past = self._prior.predict(rows)
+            past = self._prior.predict(rows, features)
             self._past, self._trust_in_past = past[:, known:], 1.0
             if known < _LEAST_FITTED:
                 return

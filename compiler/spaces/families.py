@@ -37,8 +37,9 @@ def derive_space(problem: Problem, template_path: Sequence[Path]) -> Space:
     contractions = [number for number, stage in enumerate(stages) if contraction_of(stage)]
     found = _templates(problem, contractions[0], template_path) if contractions else ()
     ours, users = list[tuple[float, Family]](), list[tuple[float, Family]]()
+    problem_of = functools.lru_cache(1)(features.problem_of)  # the families ask for it in turn
     for name, file, signature in found:
-        entry = _TemplateFamily(problem, contractions, name, file, signature).build()
+        entry = _TemplateFamily(problem, contractions, name, file, signature).build(problem_of)
         (ours if file.is_built_in else users).append(entry)
     ours.sort(key=lambda entry: entry[0])
     # Nothing has checked a user's template yet, so it is tried second and is not the default.
@@ -168,7 +169,7 @@ class _TemplateFamily:
         self._violations: dict[tuple[KnobValue, ...], str | None] = {}
         self._tiles: dict[tuple[KnobValue, ...], TileSize] = {}
 
-    def build(self) -> tuple[float, Family]:
+    def build(self, problem_of: Callable[[Setting], Problem]) -> tuple[float, Family]:
         """The family, and a guess at its time by which families are put in order."""
         problem, source = self._problem, self._source
         settings = itertools.islice(source.settings(), _MOST_SETTINGS_RANKED)
@@ -217,11 +218,19 @@ class _TemplateFamily:
             source,
         )
         if isinstance(schedules, ContractionStage):
-            family = replace(family, features=functools.partial(self._features, schedules))
+            describe = functools.partial(self._features, schedules, cycles, problem_of)
+            family = replace(family, features=describe)
         return cycles[tiles[0]], family
 
-    def _features(self, ours: ContractionStage, knobs: Columns, setting: Setting | None) -> Columns:
-        contraction = features.counterpart(ours, setting) if setting else ours
+    def _features(
+        self,
+        ours: ContractionStage,
+        our_cycles: Mapping[TileSize, float],
+        problem_of: Callable[[Setting], Problem],
+        knobs: Columns,
+        setting: Setting | None,
+    ) -> Columns:
+        contraction = features.counterpart(ours, problem_of(setting)) if setting else ours
         if contraction is None:
             return {}
         source, target = self._source, contraction.problem.target
@@ -232,6 +241,8 @@ class _TemplateFamily:
         @functools.cache
         def tile(*key: KnobValue) -> TileSize:
             own = dict(zip(source.knobs, key, strict=True))
+            if any(value not in source.knobs[name] for name, value in own.items()):
+                return 1, 1  # it is from an earlier text of the template
             if has_our_lanes and not self._violation(own):
                 return self._tile(own)
             is_legal = setting and not source.violation(there | own)
@@ -239,7 +250,7 @@ class _TemplateFamily:
 
         columns = [knobs[name].tolist() for name in source.knobs]
         tiles = list(map(tile, *columns)) if columns else [tile()] * len(knobs["inner"])
-        return features.describe(contraction, tiles, knobs)
+        return features.describe(contraction, tiles, knobs, {} if setting else our_cycles)
 
     def _values(self, knobs: Knobs) -> dict[str, object]:
         return {**self._surroundings[0], **{name: knobs[name] for name in self._source.knobs}}

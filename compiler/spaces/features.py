@@ -4,7 +4,7 @@ Eight parts of n are a fine split of one shape and a poor one of another. The si
 against the cache, or the share of the busiest thread, means the same for both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,18 +22,26 @@ from tilewright.compiler.spaces.contractions import ContractionStage, TileSize
 from tilewright.compiler.spaces.problem import Problem
 
 
-def counterpart(contraction: ContractionStage, setting: Setting) -> ContractionStage | None:
-    """Another kernel's contraction under the same template, if that is all that the kernel has."""
+def problem_of(setting: Setting) -> Problem:
     kernel, target = setting
     (function,) = signature.public_functions(parse_module(kernel.text, kernel.name))
-    problem = Problem(kernel, kernel_stages(read_graph(function)), target)
+    return Problem(kernel, kernel_stages(read_graph(function)), target)
+
+
+def counterpart(contraction: ContractionStage, problem: Problem) -> ContractionStage | None:
+    """Another kernel's contraction under the same template, if that is all that the kernel has."""
     first, *others = problem.stages.stages
     if others or not contraction_of(first):
         return None
     return ContractionStage(problem, 0, contraction.probe)
 
 
-def describe(contraction: ContractionStage, tiles: Sequence[TileSize], knobs: Columns) -> Columns:
+def describe(
+    contraction: ContractionStage,
+    tiles: Sequence[TileSize],
+    knobs: Columns,
+    known_cycles: Mapping[TileSize, float],
+) -> Columns:
     """`tiles` has each point's register tile. All but the counts of registers are logarithms."""
     problem, stage, target = contraction.problem, contraction.stage, contraction.problem.target
     m, n, k = contraction.sizes.values()
@@ -48,7 +56,7 @@ def describe(contraction: ContractionStage, tiles: Sequence[TileSize], knobs: Co
     outer = problem.volume([loop for loops in contraction.outer_axes.values() for loop in loops])
     pieces = outer * _ceil(m, height) * _ceil(n, width)
     busiest = _ceil(pieces, target.threads) * height * width
-    cycles = {tile: estimates.cycles(contraction, tile) for tile in set(tiles)}
+    cycles = {x: known_cycles.get(x) or estimates.cycles(contraction, x) for x in set(tiles)}
     # One operand's panel is used for a whole sweep over a block of the other.
     sweeps_m = knobs["inner"] == "m"
     positive = {

@@ -4,7 +4,6 @@ import random
 import statistics
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from tests.tuner.spaces import family, run, tile_seconds, tiles
@@ -50,24 +49,27 @@ def test_the_more_similar_of_two_lessons_counts_for_more(lesson):
 
 
 def test_what_a_knob_means_carries_over_to_another_shape():
-    """Blocks of 32 are best, and that takes another number of parts for each length."""
+    """The best distance is always 20, and each shape reaches it with another value of the knob."""
 
-    def space_for(length):
+    def distance(x, shape):
+        return (7 * x + shape) % 64
+
+    def space_for(shape):
         def features(knobs, setting):
-            return {"block": np.log2((setting or length) / knobs["parts"])}
+            return {"distance": distance(knobs["x"], setting or shape)}
 
-        plain = family("f", {"parts": range(1, 65), "other": range(8)})
-        return Space((replace(plain, features=features),))
+        return Space((replace(family("f", {"x": range(64), "y": range(4)}), features=features),))
 
-    def seconds_for(length):
-        return lambda variant: 1 + abs(length / variant.point.knobs[0][1] - 32) / 32
+    def seconds_for(shape):
+        return lambda variant: 1 + abs(distance(variant.point.knobs[0][1], shape) - 20) / 16
 
     lessons = [
-        lesson_of(space_for(n), seconds_for(n), 100, "random", setting=n) for n in (256, 512, 1536)
+        replace(lesson_of(space_for(n), seconds_for(n), 100, "random"), setting=n, default=None)
+        for n in (5, 31, 47)
     ]
-    space, seconds = space_for(1024), seconds_for(1024)
+    space, seconds = space_for(60), seconds_for(60)
     knobs_alone = Space((replace(space.families[0], features=None),))
-    assert mean_best(space, seconds, 3, lessons) < 1.1 < mean_best(knobs_alone, seconds, 3, lessons)
+    assert mean_best(space, seconds, 3, lessons) < 1.2 < mean_best(knobs_alone, seconds, 3, lessons)
 
 
 def test_lessons_are_matched_by_name_or_else_by_knobs():
