@@ -20,6 +20,8 @@ SUITES = {
     "transfer": "new shapes after 20 trials, with the matmul suite as history, against 300",
     "sampler": "the sampler's share of a campaign's time, with and without 100,000 rows of history",
     "gpu": "one campaign on a GPU, in parts: workloads, matmul, rows, epilogue and tests",
+    "queries": "each dashboard page and `results best` over a million measurements, on both engines",
+    "growth": "the cost of `build` against a model's layers, and of rebuilding 300 files",
     "call": "the cost of calling a tiny kernel from Python",
 }
 
@@ -52,6 +54,7 @@ def main():
     options.threads = resolve_target("cpu", options.threads).threads
     suite = importlib.import_module(f"tests.benchmarks.{options.suite.replace('-', '_')}")
     with tempfile.TemporaryDirectory(prefix="tilewright-bench-") as scratch:
+        os.environ["TILEWRIGHT_CACHE"] = str(Path(scratch, "cache"))  # each run starts empty
         options.folder = (options.keep or Path(scratch)).absolute() / options.suite
         options.folder.mkdir(parents=True, exist_ok=True)
         print(f"{options.suite}{' (quick)' * options.quick} on {hardware(options.threads)}\n")
