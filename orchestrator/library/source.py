@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import jinja2
 
 from tilewright.compiler.dtypes import byte_width
+from tilewright.compiler.llvm.targets import required_features
 from tilewright.compiler.names import c_string, distinct, identifier
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.records import Binary, Target
@@ -70,6 +71,8 @@ def generate_sources(
         "literals": range(len(literals)),
         "objects": objects,
         "gpu": gpu,
+        "triple": target.triple,
+        "features": () if gpu else required_features(target),
         "descriptors": sorted({(array.dtype, len(array.shape)) for array in arrays}),
     }
     templates = _templates()

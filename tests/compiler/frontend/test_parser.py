@@ -74,7 +74,7 @@ def test_convertf_goes_by_way_of_f32():
         ("%0 = arith.adf %x, %x : f32", "did you mean arith.addf?"),
         ("%0 = tosa.abs %t : (tensor<2x3xf32>) -> tensor<2x3xf32>", "--tosa-to-linalg"),
         ("%0 = arith.constant 1 : !torch.int", "linalg-on-tensors"),
-        ('"gpu.barrier"() : () -> ()', "gpu dialect"),
+        ('"omp.barrier"() : () -> ()', "omp dialect"),
         ("%0 = arith.addf %x, %later : f32", "%later is used but not defined"),
         ("%0 = arith.addi %x, %x : f32", "arith.addi"),
         ("%0 = arith.extf %x : f32 to f16", "cannot convert f32 to f16"),

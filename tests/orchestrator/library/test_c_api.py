@@ -14,6 +14,20 @@ def library(tmp_path_factory):
     return shop.publish(tmp_path_factory.mktemp("c") / "dé mo's", *showcase(shop))
 
 
+def test_a_cpu_that_lacks_an_instruction_is_told_so(tmp_path, monkeypatch):
+    features = "tilewright.orchestrator.library.source.required_features"
+    monkeypatch.setattr(features, lambda _: ("avx4096",))
+    shop = Workshop()
+    main = """
+    tw_demo_add_context *context;
+    tw_memref_f32_1d none = {NULL, NULL, 0, {0}, {1}};
+    CHECK(tw_demo_add_create(&context, 1) == TW_WRONG_CPU && !context);
+    puts(tw_demo_add_message(_mlir_ciface_add(&none, &none, &none)));
+    """
+    printed = run_c(shop.publish(tmp_path / "out", shop.add()), tmp_path, main)
+    assert "needs avx4096 instructions, which this CPU lacks" in printed
+
+
 def test_clones_share_weights_until_one_binds_its_own(library, tmp_path):
     main = """
     tw_demo_affine_context *first, *second, *third;
