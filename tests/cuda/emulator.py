@@ -71,8 +71,20 @@ class Emulated:
 
         `encode_tensor_map(tensor_map, address_of_its_buffer, sizes)` gives a map's 128 bytes.
         """
-        status, copies = ctypes.c_int32(), [_guarded(buffer) for buffer in buffers]
+        copies = [_guarded(buffer) for buffer in buffers]
         addresses = [copy.ctypes.data + _GUARD_BYTES for copy in copies]
+        status = self.run_at(launches, addresses, sizes, encode_tensor_map)
+        for slot, (buffer, copy) in enumerate(zip(buffers, copies, strict=True)):
+            before, content, after = np.split(copy, [_GUARD_BYTES, len(copy) - _GUARD_BYTES])
+            if (before != _POISON).any() or (after != _POISON).any():
+                raise KernelFault(f"a write outside buffer {slot}")
+            if content.tobytes() != buffer.tobytes():
+                buffer[...] = content.view(buffer.dtype).reshape(buffer.shape)
+        return status
+
+    def run_at(self, launches, addresses, sizes, encode_tensor_map=None):
+        """The same with no copies and no guards, for buffers that overlap or are huge."""
+        status = ctypes.c_int32()
         values = [
             *map(ctypes.c_void_p, [ctypes.addressof(status), *addresses]),
             *map(ctypes.c_int64, sizes),
@@ -80,12 +92,6 @@ class Emulated:
         for launch in launches:
             maps = (encode_tensor_map(x, addresses[x.buffer], sizes) for x in launch.tensor_maps)
             self._launch(launch, sizes, [*values, *map(ctypes.create_string_buffer, maps)])
-        for slot, (buffer, copy) in enumerate(zip(buffers, copies, strict=True)):
-            before, content, after = np.split(copy, [_GUARD_BYTES, len(copy) - _GUARD_BYTES])
-            if (before != _POISON).any() or (after != _POISON).any():
-                raise KernelFault(f"a write outside buffer {slot}")
-            if content.tobytes() != buffer.tobytes():
-                buffer[...] = content.view(buffer.dtype).reshape(buffer.shape)
         return status.value
 
     def _launch(self, launch, sizes, values):

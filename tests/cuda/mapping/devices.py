@@ -18,6 +18,7 @@ from tilewright.compiler.spaces.problem import Problem
 from tilewright.compiler.targets import resolve_target
 
 HOPPER = resolve_target("cuda:sm_90")
+_LARGEST_COPY = 2**28
 
 
 def problem_of(kernel, target=HOPPER):
@@ -82,7 +83,12 @@ class OnEmulator(Generated):
 
     def run(self, kernel, arrays, sizes):
         buffers = [*_operands(kernel, arrays, sizes), *arrays[-2:]]
-        return self._loaded[kernel].run(self.binaries[kernel].launches, buffers, sizes)
+        loaded, launches = self._loaded[kernel], self.binaries[kernel].launches
+        addresses = [buffer.ctypes.data for buffer in buffers]
+        is_in_place = len(set(addresses)) < len(addresses)
+        if is_in_place or any(buffer.nbytes > _LARGEST_COPY for buffer in buffers):
+            return loaded.run_at(launches, addresses, sizes)
+        return loaded.run(launches, buffers, sizes)
 
 
 class OnGpu(Generated):

@@ -12,7 +12,7 @@ from tests.cuda.mapping.devices import OnEmulator, devices
 from tilewright.compiler.records import Numerics
 
 RUN_SIZES = (0, 1, 2, 7, 16, 40)
-QUICK, SLOW = 4, 150
+QUICK, SLOW = 4, 110
 SMALL_MODELS = [
     "causal_attention",
     "classifier_head",
