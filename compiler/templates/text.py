@@ -4,11 +4,9 @@ import itertools
 import re
 import traceback
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jinja2
-from jinja2.environment import TemplateExpression
 from jinja2.ext import Extension
 
 from tilewright.compiler.errors import InputError
@@ -18,6 +16,7 @@ from tilewright.compiler.templates.sandbox import Sandbox
 Values = Mapping[str, object]
 
 _DIRECTIVE = re.compile(r"\s*//\s*@(knob|let|require)\b\s*(.*?)\s*")
+_HOLDS = "holds"
 _DEFINITION = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.+)")
 
 
@@ -27,9 +26,15 @@ class _Rule:
 
     name: str | None
     text: str
-    evaluate: TemplateExpression
     file: str
     line: int
+
+    @property
+    def statement(self) -> str:
+        """Jinja that prints whether the rule holds, so that a reader can stop at a broken one."""
+        if self.name:
+            return f"{{% set {self.name} = ({self.text}) %}}{_HOLDS}"
+        return f"{{% if ({self.text}) %}}{_HOLDS}{{% else %}}broken{{% endif %}}"
 
 
 class TemplateText:
@@ -59,6 +64,13 @@ class TemplateText:
                     self._declare(directive[1], directive[2], name, number)
         # So that a file can use the values of what it includes.
         self._rules.sort(key=lambda rule: rule.file == template.name)
+        # As one program, the rules share one context, which costs more than any of them.
+        lines = (f"{rule.statement}{{#\n#}}" for rule in self._rules)
+        try:
+            self._program = self._jinja.from_string("".join(lines))
+        except jinja2.TemplateSyntaxError as error:
+            rule = self._rules[min(error.lineno, len(self._rules)) - 1]
+            raise self.error(str(error.message), rule.file, rule.line) from error
 
     def settings(self) -> Iterator[dict[str, KnobValue]]:
         """Every combination of the knobs, the default first."""
@@ -67,21 +79,18 @@ class TemplateText:
 
     def derive(self, values: Values) -> Values | str:
         """`values` with those of each `@let`, or else the constraint that they break."""
-        known = dict(values)
         self._jinja.restart()
+        context = self._program.new_context(dict(values))
+        verdicts = self._program.root_render_func(context)
         for rule in self._rules:
-            with self._reporting(rule.file, rule.line):
-                try:
-                    result = rule.evaluate(known)
-                    if rule.name:
-                        known[rule.name] = result
-                    elif not result:
-                        return f"{self.template.name} requires {rule.text}"
-                except TypeError:
-                    if None not in known.values():
-                        raise
+            try:
+                if next(verdicts) != _HOLDS:
+                    return f"{self.template.name} requires {rule.text}"
+            except Exception as error:  # the user's expressions can fail in any way
+                if isinstance(error, TypeError) and None in values.values():
                     return f"{self.template.name} requires {rule.text}, but a size is dynamic"
-        return known
+                raise self.error(str(error), rule.file, rule.line) from error
+        return {**values, **context.vars}
 
     def violation(self, values: Values) -> str | None:
         derived = self.derive(values)
@@ -91,8 +100,14 @@ class TemplateText:
         derived = self.derive(values)
         if isinstance(derived, str):
             raise self.error(derived)
-        with self._reporting(self.template.name, None):
+        try:
             return self._jinja.render(self.template.name, derived, until)
+        except jinja2.TemplateSyntaxError as error:
+            raise self.error(str(error.message), error.name, error.lineno) from error
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            places = [(x.filename, x.lineno) for x in frames if x.filename in self._sources]
+            raise self.error(str(error), *(places[-1] if places else (None, None))) from error
 
     def error(self, message: str, name: str | None = None, line: int | None = None) -> InputError:
         name = name or self.template.name
@@ -112,9 +127,7 @@ class TemplateText:
             if not (definition := _DEFINITION.fullmatch(text)):
                 raise self.error("write a value as `// @let name = expression`", file, line)
             name, text = definition.groups()
-        with self._reporting(file, line):
-            evaluate = self._jinja.compile_expression(text, undefined_to_none=False)
-        self._rules.append(_Rule(name, text, evaluate, file, line))
+        self._rules.append(_Rule(name, text, file, line))
 
     def _declare_knob(self, text: str, file: str, line: int) -> None:
         knob = _DEFINITION.fullmatch(text)
@@ -128,18 +141,3 @@ class TemplateText:
         self.knobs.setdefault(
             knob[1], tuple(dict.fromkeys(map(int, words) if are_numbers else words))
         )
-
-    @contextmanager
-    def _reporting(self, name: str, line: int | None) -> Iterator[None]:
-        try:
-            yield
-        except jinja2.TemplateSyntaxError as error:
-            raise self.error(
-                str(error.message), error.name or name, line or error.lineno
-            ) from error
-        except Exception as error:  # the user's expressions can fail in any way
-            frames = [
-                x for x in traceback.extract_tb(error.__traceback__) if x.filename in self._sources
-            ]
-            place = (frames[-1].filename, frames[-1].lineno) if frames else (name, line)
-            raise self.error(str(error), *place) from error

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tilewright.compiler.records import KnobValue
 from tilewright.compiler.space import Knobs
 
-_MOST_DRAWS = 2000
+_MOST_DRAWS = 1000
 _LEGAL_DRAWS = 60
 
 _Values = tuple[KnobValue, ...]
