@@ -1,6 +1,6 @@
 """One campaign on this machine's GPU, held to PyTorch, cuBLAS, a copy and torch.compile.
 
-The parts are workloads, matmul, rows, epilogue and tests. `--time` is for the whole campaign.
+The parts are workloads, matmul, rows, epilogue and tests. `--time` replaces the count of trials.
 """
 
 import json
@@ -17,7 +17,7 @@ from tests.benchmarks import commands, method, report
 from tilewright.compiler.cuda.targets import local_gpus, missing_for_measuring
 
 PARTS = ("workloads", "matmul", "rows", "epilogue", "tests")
-TUNING_SECONDS, QUICK_SECONDS = 210, 90
+TRIALS, QUICK_TRIALS = 48, 8  # for each kernel
 
 
 def run(options):
@@ -88,10 +88,10 @@ def write_campaign(folder, parts):
 def _tune(parts, options):
     """With --keep, this resumes; and --time 0 then only builds."""
     campaign, start = write_campaign(options.folder, parts), time.monotonic()
-    default = QUICK_SECONDS if options.quick else TUNING_SECONDS
-    seconds = default if options.time is None else options.time
-    tune, build = ["tune", campaign, "--time", f"{seconds:g}s"], ["build", campaign]
-    for arguments in [tune, build] if seconds else [build]:
+    trials, seconds = QUICK_TRIALS if options.quick else TRIALS, options.time
+    budget = ["--time", f"{seconds:g}s"] if seconds else ["--trials", trials]
+    tune, build = ["tune", campaign, *budget], ["build", campaign]
+    for arguments in [build] if seconds == 0 else [tune, build]:
         log = options.folder / f"{arguments[0]}.log"
         with log.open("w") as file:
             command = [sys.executable, "-m", "tilewright", *map(str, arguments)]
@@ -101,7 +101,7 @@ def _tune(parts, options):
             print(log.read_text()[-2000:], flush=True)
         if not status or (options.folder / "library").exists():
             break
-    if seconds:
+    if seconds != 0:
         _show_trials(options.folder)
 
 
@@ -187,7 +187,7 @@ def _epilogue(options):
 
 
 def _tests():
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=line"]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=line", "-n", "logical"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     print(f"\n{done.stdout[-3000:]}{done.stderr[-1000:]}", flush=True)
     yield not done.returncode, f"the GPU tests: {done.stdout.strip().splitlines()[-1]}"
