@@ -78,8 +78,8 @@ def test_a_fault_in_an_included_file_is_reported_there(tmp_path):
 
 
 def test_a_file_that_is_not_text(tmp_path):
-    (tmp_path / "matmul_f32_f32_f32.mlir").write_bytes(b"\xff\xfe")
-    with pytest.raises(InputError, match=r"f32.mlir: cannot read the template as UTF-8"):
+    (tmp_path / "matmul_f32_f32_f32.mlir").write_bytes(b"// caf\xe9")
+    with pytest.raises(InputError, match=r"f32.mlir:1: this is not UTF-8 text"):
         run_passes(program(), "linalg-templated", path=[tmp_path])
 
 
