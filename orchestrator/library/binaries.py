@@ -84,11 +84,6 @@ def with_all_choices(build: Build) -> Build:
     return build
 
 
-def compile_binaries(build: Build) -> Mapping[str, Binary]:
-    """The binary of each choice of a complete build, by kernel id."""
-    return {key: choice.binary for key, choice in build.choices.items() if choice.binary}
-
-
 def _choices_of(build: Build, choices: Mapping[_Place, Choice]) -> dict[str, Choice]:
     places = ((kernel, build.target) for kernel in build.launched_kernels())
     return {place[0].id: choices[place] for place in places if place in choices}

@@ -10,7 +10,7 @@ from tilewright.compiler.names import distinct, file_name
 from tilewright.compiler.records import Target
 from tilewright.compiler.targets import host_can_run
 from tilewright.orchestrator.library import manifest
-from tilewright.orchestrator.library.binaries import compile_binaries, with_all_choices
+from tilewright.orchestrator.library.binaries import with_all_choices
 from tilewright.orchestrator.library.link import find_c_compiler
 from tilewright.orchestrator.library.publish import replacing
 from tilewright.orchestrator.library.records import Build
@@ -45,7 +45,8 @@ def _folder_name(target: Target) -> str:
 def _write_build(root: Path, folder: str, name: str, build: Build, reuse: Reuse) -> dict[str, Any]:
     c_compiler = find_c_compiler(build.target)
     build = with_all_choices(build)
-    sources = generate_sources(name, build.target, build.functions, compile_binaries(build))
+    binaries = {key: choice.binary for key, choice in build.choices.items() if choice.binary}
+    sources = generate_sources(name, build.target, build.functions, binaries)
     stem = file_name(name) + name_suffix(build.target)
     library, header = Path(folder, f"lib{stem}.so"), Path(folder, f"{stem}.h")
     (root / folder).mkdir()

@@ -18,6 +18,8 @@ from tests.orchestrator.tuning.campaigns import (
     stored_trials,
     write_campaign,
 )
+from tilewright.compiler.driver import VariantCompiler
+from tilewright.orchestrator.building import build_campaign
 from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.cluster.service import running_nodes
 from tilewright.orchestrator.config import read_campaign
@@ -70,6 +72,10 @@ def test_a_campaign_runs_over_two_nodes(home, monkeypatch):
         processes = [p for _, node in running_nodes() for p in (node, *node.children(True))]
     assert work == {(socket.gethostname(), ("compile",), 0), ("bench", ("measure",), 3)}
     assert [trial["status"] for trial in stored_trials(home)] == ["ok"] * 3
+
+    monkeypatch.delattr(VariantCompiler, "compile")  # so only a node can
+    built = build_campaign(read_campaign(path, cluster=address, numerics="strict"))
+    assert (built.compiled, built.checked) == (1, 1)
 
     monkeypatch.setenv("RAY_AUTH_TOKEN", "another")
     refused = run(home, "cluster", "join", address)

@@ -119,6 +119,18 @@ def test_with_no_valid_variant_there_is_no_library(cluster, tmp_path, monkeypatc
     assert not (tmp_path / "out").exists()
 
 
+def test_a_bad_file_is_left_out_and_the_rest_is_tuned(cluster, tmp_path, caplog):
+    path = write_campaign(tmp_path)
+    (tmp_path / "bad.mlir").write_text("func.func @f(")
+    path.write_text(f'{path.read_text()}\n[[kernel]]\nfile = "bad.mlir"')
+    report = tune(cluster, path, trials=1)
+    assert (report["new_trials"], report["compiled"], len(report["omitted"])) == (1, 0, 1)
+    assert "leaving out" in caplog.text
+    assert_multiplies(tmp_path / "out")
+    with pytest.raises(tilewright.InputError, match=r"left out:\n.*bad\.mlir:1"):
+        tilewright.tune(path, trials=1)
+
+
 def test_kernels_that_there_is_no_time_for_get_their_default(cluster, tmp_path):
     report = tune(cluster, write_campaign(tmp_path), time=0.1)
     assert [(kernel["trials"], kernel["seconds"]) for kernel in report["kernels"]] == [(0, None)]
