@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -33,7 +34,7 @@ _HEADINGS = {
 }
 _ONLY_IF_THEY_DIFFER = {"sizes", "target"}
 _UNLIMITED_WIDTH = 10_000
-_TABLE_ROWS = 2000  # laying out many more takes seconds
+_TABLE_ROWS = 200  # Rich takes about a second for each thousand
 
 
 def print_table(rows: Sequence[_Row], columns: Sequence[str], *, raw: bool = False) -> None:
@@ -158,4 +159,6 @@ def _plain_lines(rows: Sequence[_Row], columns: Sequence[str], *, raw: bool) -> 
     headings, numbers, cells = _set(rows, columns, raw=raw)
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     form = "  ".join(f"{{:{'<>'[n]}{width}}}" for n, width in zip(numbers, widths, strict=True))
-    return (form.format(*line).rstrip() for line in (headings, *cells))
+    title = form.format(*headings)
+    rule = "\N{BOX DRAWINGS LIGHT HORIZONTAL}" if sys.stdout.encoding == "utf-8" else "-"
+    return (title.rstrip(), rule * len(title), *(form.format(*line).rstrip() for line in cells))
