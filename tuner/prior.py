@@ -13,8 +13,8 @@ from tilewright.tuner.lattice import Lattice, Rows
 
 MOST_RESULTS = 1600  # of all lessons together, which bounds the time of a fit
 LEAST_RESULTS = 4  # of one lesson
-_FAVOURITES = 64
-_CEILING = 0.75  # a quantile; lessons hold more than their share of fast results
+_FAVOURITES, _LIKED = 64, 512  # of all lessons together
+LESSON_CEILING = 0.75  # a quantile; lessons hold more than their share of fast results
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Prior:
         self._knows_defaults = all(lesson.default for lesson in lessons)
         self._no_differences = (0.0,) * len(lessons[0].differences)
 
-        matrices, costs, weights, favourites = [], [], [], []
+        matrices, costs, weights, favourites, liked = [], [], [], [], []
         for lesson in lessons:
             points, times = zip(*lesson.results, strict=True)
             rows, seconds = lattice.rows(points), np.array(times, np.float64)
@@ -78,15 +78,17 @@ class Prior:
             both = features.of(np.vstack([rows, default]), lesson.setting)
             plain, of_default = np.split(both, [len(rows)])
             matrices.append(self._extend(rows, plain, default, of_default, lesson.differences))
-            costs.append(costs_of(seconds, _CEILING))
+            costs.append(costs_of(seconds, LESSON_CEILING))
             # Each tree trusts other lessons, so that together they cover what each one suggests.
             trust = lesson.similarity * rng.exponential(size=(TREES, 1))
             weights.append(trust.repeat(len(rows), axis=1))
-            favourites.append(best := rows[np.argsort(seconds)[: _FAVOURITES // len(lessons)]])
+            liked.append(rows[np.argsort(seconds)[: _LIKED // len(lessons)]])
+            favourites.append(best := liked[-1][: _FAVOURITES // len(lessons)])
             if lesson.default and default[0, 0] == self._default[0, 0]:
                 # What they changed in their default, changed in ours.
                 favourites.append(np.where(best == default, self._default, best))
         self.favourites = lattice.snapped(np.vstack(favourites))
+        self.liked = lattice.snapped(np.vstack(liked))
         self._forest = Forest(
             np.vstack(matrices),
             np.hstack(costs),

@@ -19,13 +19,11 @@ from tilewright.compiler.space import Space
 from tilewright.tuner.lattice import Rows
 from tilewright.tuner.parameters import REJECTED, STATUS, Parameters, encode
 from tilewright.tuner.prior import Lesson
-from tilewright.tuner.ranking import Ranking
+from tilewright.tuner.ranking import RESULTS_BEFORE_MODEL, RESULTS_THAT_OUTWEIGH_LESSONS, Ranking
 from tilewright.tuner.untried import Untried
 
 SAMPLERS = ("model", "tpe", "random", "grid")
 
-_RESULTS_BEFORE_MODEL = 8  # where there are no lessons
-_RESULTS_THAT_OUTWEIGH_LESSONS = 100  # a search that is resumed with so many reads none
 _MOST_PROPOSALS_FROM_ONE_RANKING = 64
 
 
@@ -133,7 +131,7 @@ class ModelSampler(_PointSampler):
     def choose(self, study: Study) -> Point | None:
         trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
         ranking = self._get_ranking(len(trials))
-        if not ranking.families_met and len(trials) < _RESULTS_BEFORE_MODEL:
+        if not ranking.families_met and len(trials) < RESULTS_BEFORE_MODEL:
             return self._untried.random_point()
         if len(trials) >= self._results_at_next_update or not self._proposals_left:
             self._update(ranking, [x for x in trials if x.user_attrs.get(STATUS) != REJECTED])
@@ -141,12 +139,11 @@ class ModelSampler(_PointSampler):
             self._results_at_next_update = len(trials) + 3 + len(trials) // 25
             self._proposals_left = _MOST_PROPOSALS_FROM_ONE_RANKING
         self._proposals_left -= 1
-        found = next(filter(self._untried.variant, ranking.best_first()), None)
-        return found or self._untried.random_point()
+        return ranking.first(self._untried.variant) or self._untried.random_point()
 
     def _get_ranking(self, results: int) -> Ranking:
         if self._ranking is None:
-            lessons = self._lessons() if results < _RESULTS_THAT_OUTWEIGH_LESSONS else ()
+            lessons = self._lessons() if results < RESULTS_THAT_OUTWEIGH_LESSONS else ()
             self._ranking = Ranking(self._space, lessons, self._rng)
         return self._ranking
 

@@ -54,6 +54,10 @@ def tune(
     from tilewright.orchestrator.config import read_campaign
     from tilewright.orchestrator.omissions import raise_if_incomplete
 
+    if not isinstance(sampler, str | None):
+        from tilewright.tuner.samplers import check_sampler
+
+        check_sampler(sampler)
     campaign = read_campaign(
         Path(input),
         target=target,
