@@ -6,7 +6,7 @@ from tilewright.orchestrator.tuning.task import Task
 from tilewright.tuner.budget import Budget
 
 _STREAK = 4  # trials of one kernel in a row, because a slot must load another's operands
-_LONGEST_STREAK = 64  # enough to pay for waking a search
+_LONG_STREAK = 64  # enough to pay for waking a search
 _IN_FLIGHT_FOR_A_KERNEL = 8  # a search learns nothing from a trial until it has landed
 # Idle searches stay awake until they hold this many trials; a space weighs as much as some more.
 _MOST_IDLE_TRIALS, _TRIALS_LIKE_A_SPACE = 4000, 60
@@ -23,12 +23,17 @@ class Roster:
         )
         self._streaks: dict[Task, int] = {}  # the trials left in each, the next in turn first
         self._idle: dict[Task, None] = {}  # the longest idle first
-        self._is_crowded = False
+        self._asks_since_a_streak_began = 0
+        self._is_exact, self._is_crowded = trials is not None, False
 
     def next(self, slots: int) -> Task | None:
         """The task to ask now, which is counted as asked."""
+        self._asks_since_a_streak_began += 1
         while True:
-            if len(self._streaks) <= slots // _IN_FLIGHT_FOR_A_KERNEL:
+            # Streaks begin apart, and so end apart: many wakes in a row would starve the slots.
+            has_room = len(self._streaks) <= slots // _IN_FLIGHT_FOR_A_KERNEL
+            is_due = self._asks_since_a_streak_began > 2 * _IN_FLIGHT_FOR_A_KERNEL
+            if not self._streaks or (has_room and is_due):
                 self._begin_streak(slots)
             if (task := next(iter(self._streaks), None)) is None:
                 return None
@@ -50,8 +55,11 @@ class Roster:
         length = _STREAK if count else 1
         if not task.is_awake:
             # The slots must not run dry while the driver wakes one search after another.
-            length = max(length, slots // 4, count * self._is_crowded)
-        self._streaks[task] = min(length, _LONGEST_STREAK)
+            length = max(length, min(slots // 4, _LONG_STREAK))
+            if self._is_crowded:
+                # Where each kernel gets its number of trials anyway, their order matters less.
+                length = max(length, 3 * count if self._is_exact else min(count, _LONG_STREAK))
+        self._streaks[task], self._asks_since_a_streak_began = length, 0
         self._idle.pop(task, None)
 
     def _rest(self, task: Task) -> None:
