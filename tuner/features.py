@@ -18,7 +18,7 @@ class Features:
     def __init__(self, lattice: Lattice) -> None:
         self._lattice = lattice
         names = [family.name for family in lattice.families]
-        self._tables = [_table(values) for values in (names, *lattice.values.values())]
+        self._tables = [_table(names), *map(_table, lattice.values.values())]
         self._size_tables = [_log_sizes(values) for values in lattice.values.values()]
         starts = lattice.rows(family.point(family.starts[0]) for family in lattice.families)
         meanings = (name for _, columns in self._meanings(starts, None) for name in columns)

@@ -12,7 +12,7 @@ from tilewright.tuner.features import Features, Matrix
 from tilewright.tuner.lattice import Lattice, Rows
 
 MOST_RESULTS = 1600  # of all lessons together, which bounds the time of a fit
-LEAST_RESULTS = 4  # of one lesson
+LEAST_RESULTS = 12  # of one lesson
 _FAVOURITES, _LIKED = 64, 512  # of all lessons together
 LESSON_CEILING = 0.75  # a quantile; lessons hold more than their share of fast results
 

@@ -20,12 +20,13 @@ _MOST_FITTED = 256  # results
 
 RESULTS_BEFORE_MODEL = 8
 RESULTS_THAT_OUTWEIGH_LESSONS = 100  # until then, the lessons' weight falls evenly
+_LEAST_EVIDENCE = 24  # results times their similarity; with less, a space's own guesses are better
 
 _OPTIMISM = 1.5  # where our own trees disagree, a point may be better than it looks
 _CAUTION = 0.5  # where those of the lessons do, it is likely to be worse
 # The lower these are, the more each proposal follows a few trees, and so differs from the last.
 _OWN_CONSENSUS, _PAST_CONSENSUS = 4.0, 1.0
-_LONGEST_SHORTLIST = 256
+_LONGEST_SHORTLIST = 256  # for one lesson; several already differ from each other
 
 
 class Ranking:
@@ -33,10 +34,13 @@ class Ranking:
 
     def __init__(self, space: Space, lessons: Sequence[Lesson], rng: np.random.Generator) -> None:
         lessons = applicable(lessons, space)
-        self.families_met = {point.family for point in points_of(lessons)}
+        self.has_lessons = bool(lessons)
+        evidence = sum(lesson.similarity * len(lesson.results) for lesson in lessons)
+        self.families_met = {x.family for x in points_of(lessons) if evidence >= _LEAST_EVIDENCE}
         self.lattice = lattice = Lattice(space, rng, points_of(lessons))
         self._rng, self._features = rng, Features(lattice)
         self._prior = Prior(lessons, lattice, self._features, rng) if lessons else None
+        self._longest_shortlist = _LONGEST_SHORTLIST / max(1, len(lessons))
         self._starts = lattice.rows(x.point(start) for x in lattice.families for start in x.starts)
         self._spent: set[int] = set()  # the keys of rows that were measured or offered
         self._candidates = self._starts[:0]
@@ -90,7 +94,7 @@ class Ranking:
         is good, but seldom where in it the best point of this task lies.
         """
         order = left[np.argsort(self._blend(self._past, _PAST_CONSENSUS, _CAUTION)[left])]
-        shortlist, rest = np.split(order, [int(_LONGEST_SHORTLIST ** self._rng.random())])
+        shortlist, rest = np.split(order, [int(self._longest_shortlist ** self._rng.random())])
         novelty = (self._candidates[shortlist, None] != self._tried).sum(axis=2).min(axis=1)
         return np.hstack([shortlist[np.argsort(-novelty, kind="stable")], rest])
 
@@ -119,7 +123,7 @@ class Ranking:
         rows = np.vstack(drawn)
         keys, firsts = np.unique(lattice.keys(rows), return_index=True)
         is_new = [key not in self._spent for key in keys.tolist()]
-        return rows[self._rng.permutation(firsts[is_new])]
+        return np.take(rows, self._rng.permutation(firsts[is_new]), axis=0)
 
     def _predict(self, rows: Rows, seconds: NDArray[np.float64]) -> None:
         """The first rows took these `seconds`, and the rest are the candidates."""

@@ -125,13 +125,13 @@ class ModelSampler(_PointSampler):
         self._proposals_left = 0
 
     def families_met(self, results: int) -> set[str]:
-        """Those that the lessons know, given how many results this search has of its own."""
+        """Those that the lessons know well, given how many results this search has of its own."""
         return self._get_ranking(results).families_met
 
     def choose(self, study: Study) -> Point | None:
         trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
         ranking = self._get_ranking(len(trials))
-        if not ranking.families_met and len(trials) < RESULTS_BEFORE_MODEL:
+        if not ranking.has_lessons and len(trials) < RESULTS_BEFORE_MODEL:
             return self._untried.random_point()
         if len(trials) >= self._results_at_next_update or not self._proposals_left:
             self._update(ranking, [x for x in trials if x.user_attrs.get(STATUS) != REJECTED])

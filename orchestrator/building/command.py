@@ -61,4 +61,4 @@ def _known_choice(
         guess = predicted_variant(store, kernel, target, device, path)
     except InputError:  # a faulty template, which deriving the default will report
         return None
-    return guess and Choice(guess.variant, checked=False, evidence=guess.evidence)
+    return Choice(guess.variant, checked=False, evidence=guess.evidence) if guess else None

@@ -73,7 +73,7 @@ def test_what_a_knob_means_carries_over_to_another_shape():
 
 
 def test_lessons_are_matched_by_name_or_else_by_knobs():
-    def lesson_in(name, knob, count=5):
+    def lesson_in(name, knob, count=12):
         return Lesson([(Point(name, ((knob, value),)), 1.0) for value in range(count)])
 
     space = Space((family("f32", {"x": range(3)}),))
@@ -88,6 +88,14 @@ def test_values_that_the_space_lacks_are_never_proposed(lesson):
     trials = run(KernelSearch(space, seed=0, lessons=lambda: [lesson]), 200)
     assert str(trials[1].variant.point) == "new x=1"
     assert len({trial.variant.id for trial in trials}) == len(trials) == 3**4 + 2
+
+
+def test_distant_lessons_do_not_displace_the_spaces_own_guesses(lesson):
+    far = replace(lesson, similarity=0.05)
+    trials = run(KernelSearch(tiles(), seed=0, lessons=lambda: [far]), 2)
+    assert [trial.variant.point for trial in trials] == [
+        x.point(x.starts[0]) for x in tiles().families
+    ]
 
 
 def test_a_prediction_beats_a_poor_default(lesson):

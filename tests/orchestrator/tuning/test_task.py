@@ -130,7 +130,7 @@ def test_a_new_shape_starts_from_a_similar_one_and_build_predicts_from_it(make_t
 
 def test_lessons_are_the_most_similar_first_and_never_the_tasks_own(make_task, store):
     for m, threads in ((400, 2), (48, 1), (40, 2), (48, 2)):
-        measure(task := make_task(m, threads, sampler="grid"), 4)
+        measure(task := make_task(m, threads, sampler="grid"), 12)
     lessons = find_lessons(store.database, task.kernel, task.target, task.device)
     settings = [
         (kernel.flops // (2 * 96 * 80), x.threads) for kernel, x in (y.setting for y in lessons)
