@@ -9,7 +9,8 @@ from pathlib import Path
 
 SUITES = {
     "matmul": "f32 shapes such as 128x768x768 (MxNxK), tuned, against OpenBLAS and MKL",
-    "blocks": "ten model blocks against eager PyTorch, untuned unless --time is given",
+    "blocks": "ten model blocks against eager, Inductor and ONNX Runtime; --time tunes them",
+    "pytorch": "pretrained resnet18 and minilm through torch.compile, against the same peers",
     "models": "build time, peak memory and agreement with PyTorch, for every workload",
     "throughput": "checked trials a second, and the memory of all processes together",
     "compile-scaling": "variants compiled a second through Ray, on 1 worker and on 14",
@@ -42,6 +43,7 @@ def main():
     parser.add_argument("--threads", type=int, help="for every contender; by default all cores")
     parser.add_argument("--no-constants", action="store_true", help="weights are plain arguments")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep and reuse what is built")
+    parser.add_argument("--kernels", action="store_true", help="blocks: list each one's kernels")
     parser.add_argument("--peer-only", action="store_true", help="tvm: only tune TVM, to --keep it")
     options = parser.parse_intermixed_args()
 

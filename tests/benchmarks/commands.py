@@ -1,12 +1,14 @@
 """Running `tilewright` as a user does, in a process of its own."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -61,18 +63,30 @@ def library(source, options, *, seconds=None, constants=()):
 
     A case that was kept is not tuned again, and is built again only if Tilewright has changed.
     """
-    tuning = f"{seconds:g}s" if seconds else "untuned"
-    name = f"{source.stem}-{tuning}-{options.threads}t{'-constants' * bool(constants)}"
-    folder = options.folder / name
+    folder = case_folder(source, options, seconds, constants)
     folder.mkdir(exist_ok=True)
     flags, manifest = common_flags(folder, options, constants), folder / "library/manifest.json"
     if seconds and not manifest.exists():
         for leftover in folder.glob("results.db*"):  # of an interrupted run, which would add time
             leftover.unlink()
-        run_tilewright("tune", source, "--time", tuning, *flags)
+        run_tilewright("tune", source, "--time", f"{seconds:g}s", *flags)
     elif not manifest.exists() or manifest.stat().st_mtime < _last_change():
         run_tilewright("build", source, *flags)
     return tilewright.load(manifest.parent)
+
+
+def case_folder(source, options, seconds, constants):
+    """Where `library` keeps a case's database and its library."""
+    tuning = f"{seconds:g}s" if seconds else "untuned"
+    name = f"{source.stem}-{tuning}-{options.threads}t{'-constants' * bool(constants)}"
+    return options.folder / name
+
+
+@contextmanager
+def without_cache():
+    """What is started meanwhile finds nothing compiled before."""
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, TILEWRIGHT_CACHE=empty):
+        yield
 
 
 def common_flags(folder, options, constants=()):

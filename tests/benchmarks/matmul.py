@@ -2,6 +2,7 @@
 
 import re
 
+import tilewright
 from tests.benchmarks import method, report
 from tests.benchmarks.commands import library
 
@@ -27,43 +28,61 @@ def run(options):
     for shape, campaign in campaigns.items():
         lib = library(campaign, options, seconds=seconds)
         (name,) = lib
-        table.add(shape, _race(lib[name], *_sizes(shape), options))
+        table.add(shape, _race(lib[name], shape, options))
     table.summarize()
     report.versions("numpy", "torch")
 
 
-def write_campaign(folder, shape):
-    m, n, k = _sizes(shape)
-    path = folder / f"matmul_{shape}.toml"
+def write_campaign(folder, *shapes, name=None):
+    tables = ("{{ m = {}, n = {}, k = {} }}".format(*sizes_of(shape)) for shape in shapes)
+    path = folder / f"matmul_{name or shapes[0]}.toml"
     path.write_text(
-        '[[kernel]]\neinsum = "mk,kn->mn"\ndtype = "f32"\n'
-        f"shapes = [{{ m = {m}, n = {n}, k = {k} }}]\n"
+        f'[[kernel]]\neinsum = "mk,kn->mn"\ndtype = "f32"\nshapes = [{", ".join(tables)}]\n'
     )
     return path
 
 
-def _sizes(shape):
+def sizes_of(shape):
     if not re.fullmatch(r"\d+x\d+x\d+", shape):
         raise SystemExit(f"{shape!r} is not a shape: write MxNxK, as in {SHAPES[0]}")
     return tuple(map(int, shape.split("x")))
 
 
-def _race(ours, m, n, k, options):
+def our_caller(library, shape):
+    """For `race_matmuls`: the function of that shape in a built library's folder."""
+    function = tilewright.load(library)["einsum_f32_m{}_n{}_k{}".format(*sizes_of(shape))]
+    return lambda a, b, c: lambda: function(a, b, out=c)
+
+
+def race_matmuls(shape, callers, options):
+    """Each caller takes the arrays A, B and C, and gives the call to time."""
     import numpy as np
     import torch
 
-    # All three read the same aligned memory, and none allocates its result.
+    # All read the same aligned memory, and none allocates its result.
+    m, n, k = sizes_of(shape)
     torch.manual_seed(0)
-    tensors = ta, tb, tc = torch.randn(m, k), torch.randn(k, n), torch.empty(m, n)
-    a, b, c = (tensor.numpy() for tensor in tensors)
-    contenders = {
-        "ours": lambda: ours(a, b, out=c),
-        "OpenBLAS": lambda: np.matmul(a, b, out=c),
-        "MKL": lambda: torch.mm(ta, tb, out=tc),
-    }
+    a, b, c = (x.numpy() for x in (torch.randn(m, k), torch.randn(k, n), torch.empty(m, n)))
+    contenders = {name: caller(a, b, c) for name, caller in callers.items()}
     wanted = (a.astype(np.float64) @ b).astype(np.float32)
     for call in contenders.values():
         c.fill(np.nan)
         call()
         method.check(c, [wanted])
     return method.race(contenders, quick=options.quick)
+
+
+def _race(ours, shape, options):
+    import numpy as np
+    import torch
+
+    def mkl(*arrays):
+        a, b, c = map(torch.from_numpy, arrays)
+        return lambda: torch.mm(a, b, out=c)
+
+    callers = {
+        "ours": lambda a, b, c: lambda: ours(a, b, out=c),
+        "OpenBLAS": lambda a, b, c: lambda: np.matmul(a, b, out=c),
+        "MKL": mkl,
+    }
+    return race_matmuls(shape, callers, options)
