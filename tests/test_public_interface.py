@@ -42,6 +42,7 @@ KEYWORDS = "target threads constant_args template_path numerics f64 db out clust
 FUNCTIONS = {  # the positional parameters in order, and the keywords
     "tune": ("input", f"{KEYWORDS} trials time seed sampler dry_run"),
     "build": ("input", KEYWORDS),
+    "export": ("module example_inputs", "out name dynamic_shapes"),
     "load": ("path", "target threads"),
     "study": ("kernel", "db campaign sizes target threads device"),
     "results": ("name", "db options"),

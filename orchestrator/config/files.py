@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 
 from tilewright.compiler import limits
@@ -21,6 +22,12 @@ _NOT_MLIR = {
 
 
 def read_mlir(path: Path) -> str:
+    if path.suffix.lower() == ".pt2":
+        if not all(map(find_spec, ("torch", "torch_mlir"))):
+            raise InputError("reading it needs PyTorch: install tilewright[torch]", str(path))
+        from tilewright.orchestrator.pytorch.exporting import read_exported
+
+        return read_exported(path)
     text = read_text(path, limits.MLIR_FILE_BYTES)
     first_line = re.match(r"(?:\s*+#(?![\w.$-]+\s*=).*+)*+\s*+(.{0,80}\n?)", text)
     for start, description in _NOT_MLIR.items():

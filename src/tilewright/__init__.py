@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tilewright.orchestrator.runtime import Library
     from tilewright.tuner.study import Study
 
-__all__ = ["InputError", "__version__", "build", "load", "study", "results", "tune"]
+__all__ = ["InputError", "__version__", "build", "export", "load", "results", "study", "tune"]
 __version__ = "0.1.0"
 
 _Path = str | PathLike[str]
@@ -118,6 +118,24 @@ def build(
     )
     raise_if_incomplete(build_campaign(campaign).report())
     return campaign.output
+
+
+def export(
+    module: Any,
+    example_inputs: Any,
+    *,
+    out: _Path = ".",
+    name: str | None = None,
+    dynamic_shapes: Any = None,
+) -> Path:
+    """Write a PyTorch module as MLIR, with a campaign file. Returns the campaign file's path.
+
+    `example_inputs` is a tensor, a tuple, or a dict of keywords. `dynamic_shapes` is as in
+    `torch.export.export`. A campaign file that exists already is kept.
+    """
+    from tilewright.orchestrator.pytorch.exporting import export_module
+
+    return export_module(module, example_inputs, Path(out), name, dynamic_shapes)
 
 
 def study(

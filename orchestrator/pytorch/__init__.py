@@ -1,0 +1,1 @@
+"""From PyTorch to Tilewright. Every module here imports torch, so import them only on demand."""
