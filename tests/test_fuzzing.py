@@ -94,6 +94,7 @@ PARSERS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @pytest.mark.parametrize("effort", [1, pytest.param(50, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("parser", PARSERS)
 def test_damaged_input_is_read_or_refused(parser, effort, tmp_path, monkeypatch):

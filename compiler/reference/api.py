@@ -1,6 +1,6 @@
 """Evaluating a function, and making the case that an implementation of it must pass."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,9 +59,13 @@ def make_case(
     file: str = "<kernel>",
     seed: int = 0,
     tf32: bool = False,
+    parse: Callable[[str, str], ModuleOp] = parse_module,
 ) -> Case:
-    """Seeded arguments of the given types, and what the function makes of them."""
-    module = parse_module(source, file)
+    """Seeded arguments of the given types, and what the function makes of them.
+
+    For many cases from one source, pass a `parse` that remembers its module.
+    """
+    module = parse(source, file)
     if tf32:
         _find(module, function).attributes[TF32] = UnitAttr()
     return _case(module, function, arguments, sizes, seed, overwritten=())

@@ -58,7 +58,7 @@ def find_demands(
     module: ModuleOp, function: Operation, shapes: Sequence[Sequence[int]], sizes: Sequence[int]
 ) -> list[Demand]:
     analysis = _Analysis(module, function, shapes, min(sizes, default=1))
-    for op in module.walk():
+    for op in _reachable_ops(module, function):
         analysis.visit(op)
     return list(analysis.demands.values())
 
@@ -70,7 +70,7 @@ class _Analysis:
         arguments: Sequence[SSAValue] = function.regions[0].blocks[0].args
         self.demands = {argument: Demand() for argument in arguments}
         self._shapes, self._guess = dict(zip(arguments, shapes, strict=True)), guess
-        self._copies = _copies(module)
+        self._copies = _copies(module, function)
 
     def visit(self, op: Operation) -> None:
         operands = op.operands
@@ -175,11 +175,21 @@ def _integer_sources(op: Operation) -> Sequence[SSAValue]:
     return op.operands if op.name.startswith(("arith.", "affine.apply")) else _moved(op)
 
 
-def _copies(module: ModuleOp) -> dict[SSAValue, list[SSAValue]]:
+def _reachable_ops(module: ModuleOp, function: Operation) -> Iterator[Operation]:
+    functions, reached = symbols_of(module), [function]
+    for holder in reached:
+        for op in holder.walk():
+            yield op
+            if op.name == "func.call":
+                callee = functions[attribute(op, "callee").string_value()]
+                reached += [callee] * (callee not in reached)
+
+
+def _copies(module: ModuleOp, function: Operation) -> dict[SSAValue, list[SSAValue]]:
     """Where each value's elements come from, across the edges of bodies and functions."""
     sources: dict[SSAValue, list[SSAValue]] = defaultdict(list)
     functions = symbols_of(module)
-    for op in module.walk():
+    for op in _reachable_ops(module, function):
         pairs: list[tuple[SSAValue, SSAValue]] = []
         if isinstance(op, StructuredOp):
             body = op.body.block

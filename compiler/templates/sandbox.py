@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tilewright.compiler import limits
 
@@ -29,7 +30,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             is_met = is_met or (until is not None and until in part)
         return "".join(parts)
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         result = super().call(context, function, *arguments, **keywords)
         self._steps += 1 + (len(result) if isinstance(result, range) else 0)
         if self._steps > limits.TEMPLATE_STEPS:

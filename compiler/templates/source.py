@@ -22,7 +22,7 @@ from tilewright.compiler.templates.interface import TILE, check_interface
 from tilewright.compiler.templates.text import TemplateText, Values
 
 _VARIABLES = ("a_type", "b_type", "c_type", "m", "n", "k", "lanes", "registers", "strict")
-_TILE_SHAPE = re.compile(re.escape(TILE) + r"\s*=\s*array<i64:\s*(\d+)\s*,\s*(\d+)")
+_TILE_SHAPE = re.compile(re.escape(TILE) + r"\s*=\s*array<i64:\s*(\d{1,9})\s*,\s*(\d{1,9})\b")
 # Ends each line of the template as it is rendered, so that errors can name the line typed.
 _ORIGIN = re.compile(r"\0([^\0]*)\0(\d+)$")
 

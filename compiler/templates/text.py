@@ -132,7 +132,7 @@ class TemplateText:
     def _declare_knob(self, text: str, file: str, line: int) -> None:
         knob = _DEFINITION.fullmatch(text)
         words = [word.strip() for word in knob[2].split(",")] if knob else []
-        if not knob or not all(re.fullmatch(r"-?\d+|[A-Za-z_]\w*", word) for word in words):
+        if not knob or not all(re.fullmatch(r"-?\d{1,18}|[A-Za-z_]\w*", word) for word in words):
             raise self.error("write a knob as `// @knob name = 4, 1, 2`, default first", file, line)
         if knob[1] in self._given or (knob[1] in self.knobs and file == self.template.name):
             raise self.error(f"the name {knob[1]} is taken: give this knob another", file, line)

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tilewright.compiler.errors import InputError
+from tilewright.compiler.frontend import parse_module
 from tilewright.compiler.plan import FunctionPlan
 from tilewright.compiler.reference import Case, make_case
 from tilewright.orchestrator.library.child import ChildDied, in_child
@@ -43,6 +45,7 @@ def check_functions(plans: Sequence[FunctionPlan], folder: Path, entry: Mapping[
 
 def _batches(plans: Sequence[FunctionPlan]) -> Iterator[list[_Check]]:
     batch, held = [], 0
+    parse = lru_cache(1)(parse_module)  # a file's functions come one after another
     for plan in plans:
         types = [argument.array for argument in plan.arguments]
         for sizes in plan.sizes:
@@ -54,6 +57,7 @@ def _batches(plans: Sequence[FunctionPlan]) -> Iterator[list[_Check]]:
                 sizes,
                 file=plan.file,
                 tf32=plan.tf32,
+                parse=parse,
             )
             batch.append(_Check(plan, sizes, case, time.monotonic() - start))
             held += sum(array.bytes.evaluate(sizes) for array in (*types, *plan.results))
