@@ -1,10 +1,12 @@
 """Starting Ray's daemons: as few as it can do with, and as quiet as they can be."""
 
 import socket
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
 from ray._private.node import Node
 from ray._private.parameter import RayParams
@@ -18,6 +20,7 @@ from tilewright.orchestrator.cluster.records import VERSION_LABEL, ClusterError
 FAILURES = (RuntimeError, OSError, RayError)  # what starting and connecting may raise
 _OBJECT_STORE_BYTES = 200 << 20  # only object code and MLIR pass through it
 _CONNECT_SECONDS = 10
+_LOOK_SECONDS = 2
 # Idle workers cost memory, and every periodic task of a daemon interrupts some measurement.
 _SETTINGS = {
     "worker_niceness": 0,  # by default, any other program would go before a measurement
@@ -65,6 +68,12 @@ def connect(node: Node) -> None:
         _temp_dir=node.temp_dir,
         log_to_driver=False,
     )
+
+
+def wait_for_a_death(node: Node, *others: int) -> None:
+    """Returns when one of the node's daemons has ended, or another process, given by its id."""
+    while not node.dead_processes() and all(map(psutil.pid_exists, others)):
+        time.sleep(_LOOK_SECONDS)
 
 
 def _start(folder: Path, ip: str, labels: Mapping[str, str], *, head: bool, **more: Any) -> Node:

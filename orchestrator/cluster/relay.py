@@ -51,6 +51,13 @@ def run_relay(driver: Connection, settings: Settings) -> NoReturn:
     except daemons.FAILURES as error:
         driver.send(records.Failed(str(error)))
         os._exit(1)
+
+    def end_with_the_node() -> None:
+        # Once the head has given our node up, Ray would let every call wait for ever.
+        daemons.wait_for_a_death(node)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_node, daemon=True).start()
     asyncio.run(_Relay(driver, settings).run())
     ray.shutdown()
     os._exit(0)

@@ -7,7 +7,6 @@ has given the node up during a partition, and it is the ancestor of all that run
 import json
 import os
 import re
-import select
 import shutil
 import signal
 import socket
@@ -175,7 +174,7 @@ def _run_daemons(service: Service, report: Callable[[str | None], None]) -> NoRe
     """Ends when one of them does, or the supervisor. The status is 0 if `report` was called."""
     status = 1
     try:
-        supervisor = os.pidfd_open(os.getppid())
+        supervisor = os.getppid()
         from tilewright.orchestrator.cluster import daemons
 
         folder, port = Path(service.folder), int(service.address.rpartition(":")[2])
@@ -190,8 +189,7 @@ def _run_daemons(service: Service, report: Callable[[str | None], None]) -> NoRe
         else:
             report(None)
             status = 0
-            watched = [os.pidfd_open(process.pid) for _, process in node.live_processes()]
-            select.select([supervisor, *watched], [], [])
+            daemons.wait_for_a_death(node, supervisor)
     except Exception:  # noqa: BLE001 (a forked child must not unwind into its parent's code)
         sys.excepthook(*sys.exc_info())
     finally:
