@@ -21,7 +21,7 @@ from tilewright.orchestrator.config.programs import FUNCTION, Program
 from tilewright.orchestrator.errors import CampaignError, Failure
 
 _Result = TypeVar("_Result")
-_POINTS_COUNTED = 2000
+_POINTS_COUNTED = 500
 
 
 class Compiler:
@@ -78,7 +78,7 @@ def _renamed(plan: FunctionPlan, name: str) -> FunctionPlan:
 
 
 def _count_points(space: Space) -> int:
-    """How many points are legal. In a large family, a sample of them gives an estimate."""
+    """How many points are legal. For a large space, this is an estimate from a sample."""
     legal, rng = 0.0, random.Random(0)
     for family in (family for family in space.families if family.starts):
         choices = family.choices.values()
@@ -87,7 +87,7 @@ def _count_points(space: Space) -> int:
         points = list(itertools.product(*choices) if size <= _POINTS_COUNTED else sample)
         broken = (family.violation(dict(zip(family.choices, x, strict=True))) for x in points)
         legal += max(1, size * sum(rule is None for rule in broken) / len(points))
-    return round(legal)
+    return round(legal if legal <= _POINTS_COUNTED else float(f"{legal:.2g}"))
 
 
 def _attempt(work: Callable[[], _Result]) -> _Result | Failure:

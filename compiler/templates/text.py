@@ -71,6 +71,8 @@ class TemplateText:
         except jinja2.TemplateSyntaxError as error:
             rule = self._rules[min(error.lineno, len(self._rules)) - 1]
             raise self.error(str(error.message), rule.file, rule.line) from error
+        except (ValueError, SyntaxError, RecursionError) as error:  # from Python's own limits
+            raise self.error(f"an @let or @require is too large ({error}): simplify it") from error
 
     def settings(self) -> Iterator[dict[str, KnobValue]]:
         """Every combination of the knobs, the default first."""
