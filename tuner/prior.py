@@ -1,5 +1,7 @@
 """What similar kernels and devices have taught: a cost model, and points to start from."""
 
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +15,7 @@ from tilewright.tuner.lattice import Lattice, Rows
 
 MOST_RESULTS = 1600  # of all lessons together, which bounds the time of a fit
 LEAST_RESULTS = 12  # of one lesson
+_LEAST_EVIDENCE = 24  # results, times their similarity
 _FAVOURITES, _LIKED = 64, 512  # of all lessons together
 LESSON_CEILING = 0.75  # a quantile; lessons hold more than their share of fast results
 
@@ -52,6 +55,21 @@ def points_of(lessons: Sequence[Lesson]) -> Iterator[Point]:
     for lesson in lessons:
         yield from (point for point, _ in lesson.results)
         yield from filter(None, [lesson.default])
+
+
+def handicaps(lessons: Sequence[Lesson]) -> dict[str, float]:
+    """How many times slower than a lesson's winner each family's best typically was.
+
+    It is empty if the lessons are too thin or distant to overrule a space's own guesses.
+    """
+    if sum(lesson.similarity * len(lesson.results) for lesson in lessons) < _LEAST_EVIDENCE:
+        return {}
+    ratios = defaultdict(list)
+    for lesson in lessons:
+        timed = sorted((time, point.family) for point, time in lesson.results if time)
+        for family, best in {family: time for time, family in reversed(timed)}.items():
+            ratios[family].append(best / timed[0][0])
+    return {family: statistics.median_low(each) for family, each in ratios.items()}
 
 
 class Prior:

@@ -10,7 +10,7 @@ from tilewright.compiler.space import Space
 from tilewright.tuner.cost_model import TREES, Costs, Forest, costs_of
 from tilewright.tuner.features import Features
 from tilewright.tuner.lattice import Lattice, Rows
-from tilewright.tuner.prior import LESSON_CEILING, Lesson, Prior, applicable, points_of
+from tilewright.tuner.prior import LESSON_CEILING, Lesson, Prior, applicable, handicaps, points_of
 
 _PARENTS = 5  # the fastest points, whose surroundings are searched
 _CLOSELY_SEARCHED = 3  # the parents for which every change of one knob is a candidate
@@ -20,7 +20,6 @@ _MOST_FITTED = 256  # results
 
 RESULTS_BEFORE_MODEL = 8
 RESULTS_THAT_OUTWEIGH_LESSONS = 100  # until then, the lessons' weight falls evenly
-_LEAST_EVIDENCE = 24  # results times their similarity; with less, a space's own guesses are better
 
 _OPTIMISM = 1.5  # where our own trees disagree, a point may be better than it looks
 _CAUTION = 0.5  # where those of the lessons do, it is likely to be worse
@@ -34,9 +33,7 @@ class Ranking:
 
     def __init__(self, space: Space, lessons: Sequence[Lesson], rng: np.random.Generator) -> None:
         lessons = applicable(lessons, space)
-        self.has_lessons = bool(lessons)
-        evidence = sum(lesson.similarity * len(lesson.results) for lesson in lessons)
-        self.families_met = {x.family for x in points_of(lessons) if evidence >= _LEAST_EVIDENCE}
+        self.has_lessons, self.handicaps = bool(lessons), handicaps(lessons)
         self.lattice = lattice = Lattice(space, rng, points_of(lessons))
         self._rng, self._features = rng, Features(lattice)
         self._prior = Prior(lessons, lattice, self._features, rng) if lessons else None

@@ -124,9 +124,9 @@ class ModelSampler(_PointSampler):
         self._results_at_next_update = 0
         self._proposals_left = 0
 
-    def families_met(self, results: int) -> set[str]:
-        """Those that the lessons know well, given how many results this search has of its own."""
-        return self._get_ranking(results).families_met
+    def handicaps(self, results: int) -> dict[str, float]:
+        """See `prior.handicaps`. `results` is how many this search has of its own."""
+        return self._get_ranking(results).handicaps
 
     def choose(self, study: Study) -> Point | None:
         trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))

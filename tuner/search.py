@@ -19,7 +19,8 @@ from tilewright.tuner.untried import Untried
 
 _ATTEMPTS = 8  # that a sampler gets at a new, legal point before one is chosen for it
 _MOST_LOADED = 1000  # earlier trials in the study; Optuna takes half a millisecond over each
-_HOPELESS = 2.0  # a family whose best is this many times slower gets no more guesses tried
+_SURE_GUESSES = 3  # of each family, since one poor guess says little about a template
+_HOPELESS = 2.0  # a family whose best is this many times slower gets fewer guesses tried
 
 
 class KernelSearch:
@@ -111,19 +112,22 @@ class KernelSearch:
             self._queue.insert(0, variant.point)
 
     def _good_guesses(self, space: Space) -> Iterator[Point]:
-        """Each family's starts. The earlier a family is in the space, the sooner it gets turns."""
+        """The families' starts in turn. After the first few, early families get more turns."""
         sampler, families = self.study.sampler, [x for x in space.families if x.starts]
-        # The model ranks the starts among its other candidates, in families that it has met.
-        met = sampler.families_met(len(self._told)) if isinstance(sampler, ModelSampler) else ()
+        past = sampler.handicaps(len(self._told)) if isinstance(sampler, ModelSampler) else {}
         turns = [
-            (rank * place, family.point(start))
+            (rank if rank < _SURE_GUESSES else rank * place, rank, family.point(start))
             for place, family in enumerate(families, 1)
             for rank, start in enumerate(family.starts)
-            if family.name not in met
         ]
-        for _, point in sorted(turns, key=lambda pair: pair[0]):
-            best = min(self._family_seconds.values(), default=math.inf)
-            if not _HOPELESS * best < self._family_seconds.get(point.family, 0) < math.inf:
+        for _, rank, point in sorted(turns, key=lambda turn: turn[0]):
+            if rank < _SURE_GUESSES:
+                is_wanted = rank == 0 or past.get(point.family, 1) <= _HOPELESS
+            else:  # in a family that the lessons know, the model ranks the rest
+                limit = _HOPELESS * min(self._family_seconds.values(), default=math.inf)
+                is_slow = limit < self._family_seconds.get(point.family, 0) < math.inf
+                is_wanted = point.family not in past and not is_slow
+            if is_wanted:
                 yield point
 
     def _propose(self, point: Point | None = None) -> Variant | None:

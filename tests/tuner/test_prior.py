@@ -10,7 +10,7 @@ from tests.tuner.spaces import family, run, tile_seconds, tiles
 from tilewright.compiler.records import Point
 from tilewright.compiler.space import Space
 from tilewright.tuner.prediction import predict
-from tilewright.tuner.prior import Lesson, applicable
+from tilewright.tuner.prior import Lesson, applicable, handicaps
 from tilewright.tuner.search import KernelSearch
 
 
@@ -86,16 +86,12 @@ def test_values_that_the_space_lacks_are_never_proposed(lesson):
     choices = dict.fromkeys("abcd", (1, 4, 7)) | {"order": ("mn",)}
     space = Space((family("packed", choices), family("new", {"x": (1, 2)})))
     trials = run(KernelSearch(space, seed=0, lessons=lambda: [lesson]), 200)
-    assert str(trials[1].variant.point) == "new x=1"
     assert len({trial.variant.id for trial in trials}) == len(trials) == 3**4 + 2
 
 
-def test_distant_lessons_do_not_displace_the_spaces_own_guesses(lesson):
-    far = replace(lesson, similarity=0.05)
-    trials = run(KernelSearch(tiles(), seed=0, lessons=lambda: [far]), 2)
-    assert [trial.variant.point for trial in trials] == [
-        x.point(x.starts[0]) for x in tiles().families
-    ]
+def test_distant_lessons_do_not_overrule_the_spaces_own_guesses(lesson):
+    assert handicaps([lesson])["packed"] == 1 < handicaps([lesson])["plain"]
+    assert handicaps([replace(lesson, similarity=0.05)]) == {}
 
 
 def test_a_prediction_beats_a_poor_default(lesson):

@@ -11,6 +11,7 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Point
 from tilewright.compiler.space import Space
 from tilewright.db.records import Outcome, Status, Trial
+from tilewright.tuner.prior import Lesson
 from tilewright.tuner.samplers import SAMPLERS
 from tilewright.tuner.search import KernelSearch
 
@@ -34,16 +35,26 @@ def three_families():
     )
 
 
-def test_the_default_comes_first_and_then_the_starts_with_more_turns_for_early_families():
+def test_the_default_comes_first_and_then_the_starts_interleaved():
     trials = run(KernelSearch(three_families(), seed=0), 6)
     assert trials[0].variant == three_families().default
-    assert points(trials) == ["a x=4", "b x=5", "a x=2", "a x=7", "b x=1", "a x=8"]
+    assert points(trials) == ["a x=4", "b x=5", "a x=2", "b x=1", "a x=7", "a x=8"]
 
 
-def test_the_starts_of_a_far_slower_family_are_passed_over():
-    search = KernelSearch(three_families(), seed=0)
-    trials = run(search, 5, lambda variant: 3 if variant.point.family == "b" else 1)
-    assert points(trials) == ["a x=4", "b x=5", "a x=2", "a x=7", "a x=8"]
+def test_a_far_slower_family_gets_three_guesses_or_with_history_one():
+    def seconds(variant):
+        return 3 if variant.point.family == "b" else 1
+
+    def guesses_of_b(count, lessons):
+        trials = run(KernelSearch(space, seed=0, lessons=lambda: lessons), count, seconds)
+        return [point for point in points(trials) if point.startswith("b")]
+
+    starts = [{"x": x} for x in range(10)]
+    space = Space(tuple(family(name, {"x": range(99)}, starts) for name in "ab"))
+    assert guesses_of_b(13, []) == ["b x=0", "b x=1", "b x=2"]
+    past = run(KernelSearch(space, seed=0, sampler="random"), 60, seconds)
+    lesson = Lesson([(trial.variant.point, trial.outcome.seconds) for trial in past])
+    assert guesses_of_b(6, [lesson]) == ["b x=0"]
 
 
 def test_old_finalists_follow_the_default_if_they_are_still_legal_points():

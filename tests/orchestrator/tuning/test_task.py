@@ -125,7 +125,7 @@ def test_a_new_shape_starts_from_a_similar_one_and_build_predicts_from_it(make_t
     assert '"predicted"' not in manifest_of_build(tmp_path)
     task = make_task(m=56)
     assert '"source": "predicted"' in manifest_of_build(tmp_path)
-    assert min(map(seconds_of, measure(task, 4))) == 1e-3
+    assert min(map(seconds_of, measure(task, 8))) == 1e-3
 
 
 def test_lessons_are_the_most_similar_first_and_never_the_tasks_own(make_task, store):
