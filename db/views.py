@@ -72,16 +72,15 @@ def _kernels() -> _Select:
         .subquery("held")
     )
     return (
-        _of_tasks(held.c.kernel_name)
+        _of_tasks(held, held.c.task_id, held.c.kernel_name)
         .add_columns(held.c.name.label("campaign"))
         .add_columns(*kernels.c["operands", "sizes", "flops", "bytes"], tasks.c.roofline_seconds)
-        .join(held, held.c.task_id == tasks.c.id)
     )
 
 
 def _trials() -> _Select:
     return (
-        _of_measurements()
+        _of_measurements(measurements)
         .add_columns(measurements.c.run_id.label("run"), campaigns.c.name.label("campaign"))
         .add_columns(*measurements.c["id", "status", "compile_seconds", "log"])
         .join(runs, runs.c.id == measurements.c.run_id)
@@ -94,39 +93,41 @@ def _best() -> _Select:
     # A view cannot know which Tilewright reads it, so it takes each task's newest results.
     won = winners(sa.true(), version=None)
     return (
-        _of_measurements()
+        _of_measurements(won.join(measurements, measurements.c.id == won.c.measurement_id))
         .add_columns(*measurements.c["seconds_low", "seconds_high"], won.c.default_seconds)
         .add_columns((won.c.default_seconds / measurements.c.seconds).label("speedup"))
         .add_columns(won.c.trial_count.label("trials"))
         .add_columns((measurements.c.final != TRIAL).label("confirmed"))
-        .join(won, won.c.measurement_id == measurements.c.id)
     )
 
 
-def _of_tasks(name: sa.ColumnElement[str]) -> _Select:
+def _of_tasks(
+    source: sa.FromClause, task: sa.ColumnElement[int], name: sa.ColumnElement[str]
+) -> _Select:
+    """`source` is joined first, because PostgreSQL reorders only so many tables."""
     return (
         sa.select(tasks.c.id.label("task"), name.label("kernel"), tasks.c.kernel_id)
         .add_columns(kernels.c.operator, targets.c.name.label("target"), targets.c.threads)
         .add_columns(devices.c.name.label("device"))
-        .join_from(tasks, kernels)
+        .join_from(source, tasks, tasks.c.id == task)
+        .join(kernels, kernels.c.id == tasks.c.kernel_id)
         .join(targets, targets.c.id == tasks.c.target_id)
         .join(devices, devices.c.id == tasks.c.device_id)
     )
 
 
-def _of_measurements() -> _Select:
+def _of_measurements(source: sa.FromClause) -> _Select:
     names = (
         sa.select(run_tasks.c.task_id, sa.func.min(run_tasks.c.kernel_name).label("name"))
         .group_by(run_tasks.c.task_id)
         .subquery("names")
     )
     return (
-        _of_tasks(names.c.name)
+        _of_tasks(source, measurements.c.task_id, names.c.name)
         .add_columns(variants.c.id.label("variant"))
         .add_columns(*variants.c["family", "knobs", "codegen_version"], measurements.c.seconds)
         .add_columns((kernels.c.flops / measurements.c.seconds / 1e9).label("gflops"))
         .add_columns(measurements.c.measured_at)
         .join(names, names.c.task_id == tasks.c.id)
-        .join(measurements, measurements.c.task_id == tasks.c.id)
         .join(variants, variants.c.id == measurements.c.variant_id)
     )

@@ -86,17 +86,18 @@ def winners(
         default_steady=default.order_by(made.c.final.desc()).limit(1).scalar_subquery(),
     )
     in_final = made.c.final == finals.c.final
+    final_ids = sa.select(sa.func.max(unindexed(made.c.id)))
     finalists = _step(
         "finalists",
         finals,
         finalist=contender(made.c.id, finals, in_final, by=fastest),
-        steady=contender(steady, finals, in_final, by=fastest),
-        final_end=contender(made.c.id, finals, in_final, by=(unindexed(made.c.id).desc(),)),
+        final_end=final_ids.where(made.c.task_id == finals.c.task_id, in_final).scalar_subquery(),
     )
+    to_beat = sa.select(steady_seconds(other)).where(other.c.id == finalists.c.finalist)
     is_later_and_faster = (
         made.c.final == TRIAL,
         unindexed(made.c.id) > sa.func.coalesce(finalists.c.final_end, 0),
-        steady < sa.func.coalesce(finalists.c.steady, _NEVER),
+        steady < sa.func.coalesce(to_beat.correlate(finalists).scalar_subquery(), _NEVER),
     )
     challenger = contender(made.c.id, finalists, *is_later_and_faster, by=fastest)
     won = _step("won", finalists, measurement_id=sa.func.coalesce(challenger, finalists.c.finalist))

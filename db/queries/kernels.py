@@ -9,7 +9,12 @@ import sqlalchemy as sa
 
 from tilewright.compiler.records import CODEGEN_VERSION
 from tilewright.db.queries.catalog import Filters, Row, among, catalog
-from tilewright.db.queries.trials import certainty, describe_measurement, detailed_measurements
+from tilewright.db.queries.trials import (
+    certainty,
+    codegen_version,
+    describe_measurement,
+    detailed_measurements,
+)
 from tilewright.db.records import Status
 from tilewright.db.rows import Row as SqlRow
 from tilewright.db.rows import peaks_of
@@ -175,14 +180,17 @@ def count_trials(
 def _trials_since_gain(connection: sa.Connection, task_ids: Collection[int]) -> dict[int, int]:
     """How many trials came after the first that was about as fast as any."""
     steady = steady_seconds(measurements)
+    outdated = sa.select(tallies.c.task_id).where(tallies.c.codegen_version != CODEGEN_VERSION)
+    mixed = among(unindexed(measurements.c.task_id), connection.scalars(outdated.distinct()))
+    is_current = sa.case((mixed, codegen_version(measurements) == CODEGEN_VERSION), else_=sa.true())
     of_task = (measurements.c.task_id == tasks.c.id, measurements.c.final == TRIAL)
-    fastest = sa.select(steady).where(*of_task, steady > 0).order_by(steady).limit(1)
+    fastest = sa.select(steady).where(*of_task, steady > 0, is_current).order_by(steady).limit(1)
     bounds = sa.select(tasks.c.id, (fastest.scalar_subquery() * _LEAST_GAIN).label("bound"))
     task = bounds.where(among(tasks.c.id, task_ids)).cte("bounds").prefix_with("MATERIALIZED")
 
     of_task = (measurements.c.task_id == task.c.id, measurements.c.final == TRIAL)
     first = sa.select(sa.func.min(unindexed(measurements.c.id)))
-    gain = first.where(*of_task, steady <= task.c.bound).scalar_subquery().label("gain")
+    gain = first.where(*of_task, steady <= task.c.bound, is_current).scalar_subquery().label("gain")
     task = sa.select(task.c.id, gain).cte("gains").prefix_with("MATERIALIZED")
 
     of_task = (measurements.c.task_id == task.c.id, measurements.c.final == TRIAL)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from typing import Any, Unpack
 
 import sqlalchemy as sa
@@ -88,14 +87,19 @@ def status_rows(
 def convergence_rows(store: Store, *, task: int, limit: int = 2000) -> list[Row]:
     """A task's trials, with the best time up to each: all that gained, and `limit` of the rest.
 
-    The machine's drift is taken out of these times, as it is when variants are ranked.
+    The machine's drift is taken out of these times, as it is when variants are ranked. Only
+    the newest code generator's trials count.
     """
     of_task = (measurements.c.task_id == task) & (measurements.c.final == TRIAL)
+    versions = sa.select(tallies.c.codegen_version).filter_by(task_id=task).distinct()
     with store.database.transaction() as connection:
+        if len(known := connection.scalars(versions).all()) > 1:
+            of_task &= codegen_version(measurements) == max(known)
         steady = steady_seconds(measurements).label("seconds")
         times = connection.execute(sa.select(measurements.c.id, steady).where(of_task)).all()
-        stride, best, kept = math.ceil(len(times) / max(limit, 1)), math.inf, {}
-        for number, (trial, seconds) in enumerate(sorted(map(tuple, times)), 1):
+        stride, best = math.ceil(len(times) / max(limit, 1)), math.inf
+        kept: dict[int, Row] = {}
+        for number, (trial, seconds) in enumerate(sorted((x[0], x[1]) for x in times), 1):
             has_gained = seconds is not None and seconds < best
             best = seconds if has_gained else best
             if has_gained or (len(times) - number) % stride == 0:
@@ -103,7 +107,9 @@ def convergence_rows(store: Store, *, task: int, limit: int = 2000) -> list[Row]
         query = (
             sa.select(*measurements.c["id", "status"], steady, variants.c.id.label("variant"))
             .add_columns(*variants.c["family", "knobs"])
+            .add_columns((variants.c.id == tasks.c.default_variant_id).label("is_default"))
             .join_from(measurements, variants)
+            .join(tasks, tasks.c.id == measurements.c.task_id)
             .where(among(measurements.c.id, kept))
             .order_by(measurements.c.id)
         )
@@ -172,6 +178,12 @@ def describe_measurement(row: SqlRow, entry: Entry) -> Row:
     }
 
 
+def codegen_version(rows: sa.FromClause) -> sa.ScalarSelect[int]:
+    """Of each measurement's variant. It costs a lookup for each row that gets this far."""
+    version = sa.select(variants.c.codegen_version).where(variants.c.id == rows.c.variant_id)
+    return version.correlate(rows).scalar_subquery()
+
+
 def certainty(row: SqlRow) -> Row:
     """The 95% interval of the median, and how slow the machine ran meanwhile."""
     return {name: getattr(row, name) for name in ("seconds_low", "seconds_high", "slowdown")}
@@ -190,17 +202,17 @@ def _sorted(query: sa.Select[*tuple[Any, ...]], sort: str) -> sa.Select[*tuple[A
     name = sort.removeprefix("-")
     if name not in TRIAL_ORDERS:
         raise InputError(f"trials cannot be sorted by {name!r}; use {', '.join(TRIAL_ORDERS)}")
-    keys: Mapping[str, sa.ColumnElement[Any]] = {
-        **measurements.c["id", "status", "seconds"],
-        "gflops": kernels.c.flops / measurements.c.seconds,
-    }
-    key = keys[name].desc() if sort.startswith("-") else keys[name].asc()
-    if name == "id":
-        return query.order_by(key)
     if name == "gflops":
-        query = query.join(tasks, tasks.c.id == measurements.c.task_id)
-        query = query.join(kernels, kernels.c.id == tasks.c.kernel_id)
-    return query.order_by(key.nulls_last(), measurements.c.id)
+        # Joined first, so that each measurement needs one lookup and not two.
+        work = (
+            sa.select(tasks.c.id, kernels.c.flops).join(kernels).cte().prefix_with("MATERIALIZED")
+        )
+        query = query.join(work, work.c.id == measurements.c.task_id)
+        value: sa.ColumnElement[Any] = work.c.flops / measurements.c.seconds
+    else:
+        value = measurements.c[name]
+    key = value.desc() if sort.startswith("-") else value.asc()
+    return query.order_by(*[key] if name == "id" else [key.nulls_last(), measurements.c.id])
 
 
 def _cause(log: str) -> str:

@@ -89,6 +89,8 @@ def _link(column: str, row: Row) -> str | None:
             return variant_link(row[column])
         case "failed" if "task" in row:
             return f"/failures?task={row['task']}"
+        case "failed" if "runs" in row:
+            return f"/failures?campaign={quote(row['campaign'], safe='')}"
         case "failed":
             return f"/failures?run={row['run']}"
     return None

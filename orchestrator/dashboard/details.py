@@ -90,7 +90,7 @@ def kernel(visit: Visit, task: str) -> Page:
         "families": families,
         "family": family,
         "fewest_trials": FEWEST_TRIALS,
-        "convergence_chart": search_charts.convergence(trials, row["default_seconds"]),
+        "convergence_chart": search_charts.convergence(trials),
         "spread_chart": search_charts.spread(valid),
         "importance_chart": search_charts.importance(importance),
         "parallel_chart": search_charts.parallel_coordinates(related, list(importance)),

@@ -32,7 +32,7 @@ _BANDS = (
 )
 
 
-def convergence(trials: Sequence[Row], default_seconds: float | None) -> Figure:
+def convergence(trials: Sequence[Row]) -> Figure:
     if not (valid := [trial for trial in trials if trial["seconds"]]):
         return None
     times = [trial["seconds"] for trial in valid]
@@ -48,8 +48,8 @@ def convergence(trials: Sequence[Row], default_seconds: float | None) -> Figure:
             "best so far", [trial["trial"] for trial in trials], best, color="--warm", shape="hv"
         ),
     ]
-    if default_seconds:
-        span, level = [1, trials[-1]["trial"]], [scale * default_seconds] * 2
+    for default in (trial for trial in valid if trial["is_default"]):
+        span, level = [1, trials[-1]["trial"]], [scale * default["seconds"]] * 2
         traces.append(_line("default", span, level, color="--muted", dash="dot", width=1))
     return figure(
         traces,
@@ -86,7 +86,7 @@ def spread(trials: Sequence[Row]) -> Figure:
         "title": {"text": "time over the fastest"},
         "tickvals": list(ticks),
         "ticktext": [readable("speedup", edges[number]) for number in ticks],
-        "range": [0, _BINS],
+        "range": [0, _BINS + 1],
         "showgrid": False,
     }
     return figure([bars], _HEIGHT, xaxis=axis, yaxis={"title": {"text": "trials"}})
@@ -132,7 +132,9 @@ def parallel_coordinates(trials: Sequence[Row], knobs: Sequence[str]) -> Figure:
         line = _line(name, x, y, color=colour, width=1.2) | {"opacity": opacity}
         traces.append(line | _links(stops))
 
-    times = {readable("seconds", fastest * math.exp(span * x)): x for x in (0, 0.5, 1)}
+    times: dict[int | str, float] = {
+        readable("seconds", fastest * math.exp(span * x)): x for x in (0, 0.5, 1)
+    }
     ticks = [
         {"x": x, "y": y, "text": label(str(value)), "showarrow": False, "bgcolor": "--surface"}
         for x, axis in enumerate([*axes, times])

@@ -1,7 +1,9 @@
 """Starting the dashboard on an address."""
 
+import gc
 import ipaddress
 import secrets
+import signal
 import socket
 import sys
 from urllib.parse import quote
@@ -35,6 +37,9 @@ def serve(db: str, host: str, port: int, token: str | None) -> None:
             proxy_headers=False,
             timeout_graceful_shutdown=2,
         )
+        # By default, this signal would leave the copy of an older database behind.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        gc.freeze()  # or each full collection stalls a page to walk all that was imported
         uvicorn.Server(settings).run([listener])
 
 

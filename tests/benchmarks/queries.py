@@ -7,13 +7,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 
-from fastapi.testclient import TestClient
+import httpx
 
+import tilewright
 from tests.benchmarks import million, report
 from tests.db.postgres import Server
-from tilewright.db.queries import ask
-from tilewright.db.readonly import open_for_reading
-from tilewright.orchestrator.dashboard.app import create_app
+from tests.orchestrator.dashboard.serving import serving
 
 _PAGE_LIMIT, _COMMAND_LIMIT = 1.0, 2.0
 _REPEATS = 2
@@ -70,13 +69,18 @@ def run(options):
 
 def time_everything(url):
     million.keep_running(url)
-    with open_for_reading(url) as store:
-        (row,) = ask(store, "sql", query="SELECT count(*) AS n FROM tw_measurements", timeout=60)
-        print(f"  {row['n']:,} measurements", flush=True)
-        variant = ask(store, "best", task=1)[0]["variant"]
-        client = TestClient(create_app(store), "http://localhost")
+    with (
+        serving(url) as address,
+        httpx.Client(base_url=address, trust_env=False, timeout=60) as web,
+    ):
+        web.get("/api").raise_for_status()  # waits for the server, and reads nothing
+        count = {
+            "query": "SELECT count(*) AS count, max(variant_id) AS variant FROM tw_measurements"
+        }
+        (row,) = tilewright.results("sql", db=url, timeout=600, **count)
+        print(f"  {row['count']:,} measurements", flush=True)
         times = {
-            name: _slowest(lambda x=path: client.get(x.format(variant=variant)).raise_for_status())
+            name: _slowest(lambda x=path: web.get(x.format(**row)).raise_for_status())
             for name, path in _PAGES.items()
         }
     command = [sys.executable, "-m", "tilewright", "results", "best", "--db", url]

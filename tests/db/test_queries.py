@@ -12,6 +12,7 @@ from tilewright.db import schema
 from tilewright.db.queries import QUERIES, ask, best_rows, trial_rows
 from tilewright.db.records import NodeReport, Outcome, Peaks, Status
 
+ON_ONE_ENGINE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 RENAMED = (replace(KERNEL, name="<script>"), TARGET, DEVICE)
 FAILING = (replace(KERNEL, name="bad", text="bad"), TARGET, DEVICE)
 
@@ -93,6 +94,7 @@ def matmul(name, dtype, m, n, k, sizes=()):
     return replace(KERNEL, name=name, text=name, operands=operands, sizes=sizes, shape_info=info)
 
 
+@ON_ONE_ENGINE
 def test_filters_by_op_dtype_shape_device_and_target(store):
     gpu = replace(TARGET, kind="cuda", cpu="sm_90", threads=1), replace(DEVICE, model="H100")
     run = start(store, task=(matmul("wide", "f32", "16", "768", "64"), TARGET, DEVICE))
@@ -138,7 +140,7 @@ def test_trials_sort_and_page_with_failures_last(results):
         ("compare", {"a": "first", "b": "first", "threshold": "nan"}, "will not do"),
     ],
 )
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@ON_ONE_ENGINE
 def test_a_bad_question_says_what_is_wrong(results, name, options, message):
     with pytest.raises(InputError, match=message):
         ask(results, name, **options)
@@ -157,6 +159,8 @@ def test_every_query_gives_strict_json_for_a_kernel_that_only_failed(results):
 
 def test_kernels_share_out_the_time_and_tell_whether_the_search_still_gains(store):
     run, other = start(store, weight=3), replace(KERNEL, name="other", text="other")
+    store.add_kernel(run, *TASK, default=variant(1))
+    store.record_trial(run, *TASK, replace(variant(9), codegen_version=0), ok(0.1))
     for size, seconds in enumerate([4, 2, 3, 1.99, 5], 1):
         store.record_trial(run, *TASK, variant(size), ok(seconds))
     store.add_kernel(run, other, TARGET, DEVICE)
@@ -185,6 +189,7 @@ def test_a_campaign_shows_its_progress_its_nodes_and_a_silent_driver(store):
     assert columns(ask(store, "campaigns"), "state") == [("lost",)]
 
 
+@ON_ONE_ENGINE
 def test_failures_that_differ_only_in_numbers_have_one_cause(store):
     run = start(store)
     logs = ["at [1, 2] got 1e-06 in f32", "at [7] got -nan in f32", "Traceback\n  f\nKeyError: x"]

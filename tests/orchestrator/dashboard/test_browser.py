@@ -3,7 +3,6 @@
 import csv
 import shlex
 import shutil
-import signal
 import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import tilewright
 from tests.db.examples import DEVICE, KERNEL, TARGET, TASK, ok, start, variant
+from tests.orchestrator.dashboard.serving import serving
 from tests.orchestrator.tuning.campaigns import COMMAND, write_template
 from tilewright.db.records import NodeReport, Outcome, Status
 from tilewright.db.store import Store
@@ -56,24 +56,16 @@ def browser():
 @contextmanager
 def visiting(browser, db):
     """A page of the real command's server. It must end with no complaint and no outside request."""
-    command = [*COMMAND, "dashboard", "--db", db, "--port", "0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as server:
-        try:
-            address, trouble = server.stdout.readline().strip(), []
-            with browser.new_context(base_url=address) as context:
-                context.set_default_timeout(PATIENCE_MS)
-                page = context.new_page()
-                page.on("console", lambda message: trouble.append(message.text))
-                page.on("pageerror", trouble.append)
-                page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-                page.on("request", lambda x: x.url.startswith(address) or trouble.append(x.url))
-                yield page
-        finally:
-            server.send_signal(signal.SIGINT)
-            log = server.communicate()[1]
+    trouble = []
+    with serving(db) as address, browser.new_context(base_url=address) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda x: x.url.startswith(address) or trouble.append(x.url))
+        yield page
     assert trouble == []
-    assert (server.returncode, "Traceback" in log) == (130, False), log
 
 
 def show(page, path=None):
