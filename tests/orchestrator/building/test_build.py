@@ -16,7 +16,7 @@ from tilewright.compiler.targets import resolve_target
 from tilewright.db.records import Device, Outcome, Status
 from tilewright.db.store import Store
 from tilewright.orchestrator import parallel
-from tilewright.orchestrator.building import count_launches, plan_campaign
+from tilewright.orchestrator.building import count_launches, plan_campaign, preview
 from tilewright.orchestrator.config import read_campaign
 from tilewright.orchestrator.library import reuse
 
@@ -184,7 +184,13 @@ def test_a_dry_run_lists_kernels_spaces_and_devices(cli, tmp_path):
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
-def test_every_example_runs_dry(cli, example):
+@pytest.mark.parametrize("every_space", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_every_example_runs_dry(cli, example, every_space, monkeypatch):
+    def size_of_the_last(method, jobs, seconds):
+        return parallel.run_compiler(method, jobs[-1:], seconds=0) * len(jobs)
+
+    if not every_space:  # deriving them is most of the time
+        monkeypatch.setattr(preview, "run_compiler", size_of_the_last)
     flags = ("--cluster", "local", "--target", "cpu", "--threads", 1, "--out", "out")
     status, out, err = cli("tune", example, "--dry-run", "--json", *flags)
     assert (status, err) == (0, "")
