@@ -1,6 +1,6 @@
-// Just enough of CUDA for g++ to run kernels on a CPU, one block at a time and each of its threads
-// on a fiber. A thread runs until it must wait, and a warp until all its threads must, so a
-// missing barrier shows as a wrong result.
+// Just enough of CUDA for g++ to run kernels on a CPU, one cluster at a time and each of its threads
+// on a fiber. A thread runs until it must wait, and a warp or a block until all its threads must, so
+// a missing barrier shows as a wrong result.
 
 #include <link.h>
 #include <setjmp.h>
@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+
+#include "ptx/deferred.h"
 
 #define TW_EMULATED
 #ifndef __CUDA_ARCH__
@@ -36,22 +38,34 @@ static dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace emu {
 
 constexpr unsigned kWarp = 32, kMostThreads = 1024, kStackBytes = 256 << 10;
-constexpr unsigned kMostSharedBytes = 227 << 10, kLaneBytes = 64;
+constexpr unsigned kMostSharedBytes = 227 << 10, kLaneBytes = 64, kLargestCluster = 8;
 constexpr int kPoison = 0xff;  // a NaN in every float type
 
 struct Fiber {
   jmp_buf resume;
-  bool exists, is_done;
+  bool exists, is_done, has_fenced;
+  unsigned cluster_round;
+  Deferred copies, products, stores;
 };
 
 struct Barrier {
   unsigned members, arrived, round;
 };
 
-static Fiber fibers[kMostThreads];
-static Barrier block_barrier, warp_barriers[kMostThreads / kWarp], named_barriers[16];
-static char lane_values[kMostThreads][kLaneBytes];
-static __align__(1024) char dynamic_shared[kMostSharedBytes + 1024];
+struct Block {
+  Fiber fibers[kMostThreads];
+  Barrier barrier, warp_barriers[kMostThreads / kWarp], named_barriers[16];
+  Deferred loads;  // on their way to this block
+  int spare_registers;
+  char* stacks;
+  char lane_values[kMostThreads][kLaneBytes];
+  char static_shared[kMostSharedBytes];  // kept here while another block runs
+  __align__(1024) char dynamic_shared[kMostSharedBytes + 1024];
+};
+
+static Block cluster[kLargestCluster], *block;
+static Barrier cluster_barrier;
+static unsigned cluster_size, shared_bytes;
 static jmp_buf scheduler, abandoned;
 static unsigned long progress;
 static const char* fault_message;
@@ -63,9 +77,11 @@ static void** arguments;
   _longjmp(abandoned, 1);
 }
 
+static Fiber& fiber() { return block->fibers[threadIdx.x]; }
+
 // Lets the other threads run. Whoever changes what a thread waits for must raise `progress`.
 __attribute__((noinline)) static void yield() {
-  if (!_setjmp(fibers[threadIdx.x].resume)) _longjmp(scheduler, 1);
+  if (!_setjmp(fiber().resume)) _longjmp(scheduler, 1);
 }
 
 static void release_if_full(Barrier& barrier) {
@@ -73,29 +89,35 @@ static void release_if_full(Barrier& barrier) {
   if (barrier.arrived == barrier.members) barrier.arrived = 0, ++barrier.round;
 }
 
-static void wait(Barrier& barrier) {
+// Returns the round that must pass.
+static unsigned arrive(Barrier& barrier) {
   const unsigned round = barrier.round;
   ++barrier.arrived;
   release_if_full(barrier);
-  while (barrier.round == round) yield();
+  return round;
 }
 
-static Barrier& warp_barrier() { return warp_barriers[threadIdx.x / kWarp]; }
+static void wait(Barrier& barrier) {
+  for (const unsigned round = arrive(barrier); barrier.round == round;) yield();
+}
 
-// PTX's `bar.sync number, threads`.
-inline void named_barrier(int number, unsigned threads) {
-  named_barriers[number].members = threads;
-  wait(named_barriers[number]);
+static void leave(Barrier& barrier) { --barrier.members, release_if_full(barrier); }
+
+static Barrier& warp_barrier() { return block->warp_barriers[threadIdx.x / kWarp]; }
+
+static void converge() {
+  wait(warp_barrier());
+  if (warp_barrier().members != kWarp) fault("an instruction for a whole warp lacks some lanes");
 }
 
 // Every lane of the warp gives a value, and gets those of all 32.
 template <class T> void exchange(const T& mine, T (&all)[kWarp]) {
   static_assert(sizeof(T) <= kLaneBytes);
-  memcpy(lane_values[threadIdx.x], &mine, sizeof(T));
-  wait(warp_barrier());
-  if (warp_barrier().members != kWarp) fault("a shuffle lacks some lanes of its warp");
+  memcpy(block->lane_values[threadIdx.x], &mine, sizeof(T));
+  converge();
   const unsigned first = threadIdx.x / kWarp * kWarp;
-  for (unsigned lane = 0; lane < kWarp; ++lane) memcpy(&all[lane], lane_values[first + lane], sizeof(T));
+  for (unsigned lane = 0; lane < kWarp; ++lane)
+    memcpy(&all[lane], block->lane_values[first + lane], sizeof(T));
   wait(warp_barrier());
 }
 
@@ -110,23 +132,24 @@ template <class T> T from_lane(unsigned mask, T mine, unsigned lane) {
 static void serve() {
   for (;;) {
     kernel(arguments);
-    fibers[threadIdx.x].is_done = true;
-    --block_barrier.members, release_if_full(block_barrier);
-    --warp_barrier().members, release_if_full(warp_barrier());
+    if (!fiber().stores.is_empty()) fault("a thread ended before its bulk stores had read their data");
+    fiber().is_done = true;
+    leave(warp_barrier()), leave(block->barrier), leave(cluster_barrier);
     yield();
   }
 }
 
 __attribute__((noinline)) static void resume(unsigned thread) {
-  static char* const stacks = (char*)mmap(nullptr, size_t(kMostThreads) * kStackBytes,
-      PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   threadIdx.x = thread;
   if (_setjmp(scheduler)) return;
-  if (fibers[thread].exists) _longjmp(fibers[thread].resume, 1);
-  fibers[thread].exists = true;
+  if (fiber().exists) _longjmp(fiber().resume, 1);
+  fiber().exists = true;
+  if (!block->stacks)
+    block->stacks = (char*)mmap(nullptr, size_t(kMostThreads) * kStackBytes, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ucontext_t start;
   getcontext(&start);
-  start.uc_stack = {stacks + size_t(thread) * kStackBytes, 0, kStackBytes};
+  start.uc_stack = {block->stacks + size_t(thread) * kStackBytes, 0, kStackBytes};
   makecontext(&start, serve, 0);
   setcontext(&start);
 }
@@ -135,53 +158,84 @@ static void run_warp(unsigned warp) {
   for (unsigned long before = progress - 1; before != progress;) {
     before = progress;
     for (unsigned thread = warp * kWarp; thread < (warp + 1) * kWarp && thread < blockDim.x; ++thread)
-      if (!fibers[thread].is_done) resume(thread);
+      if (!block->fibers[thread].is_done) resume(thread);
   }
 }
 
-static int poison_static_shared(dl_phdr_info* module, size_t, void* inside) {
+static struct { char* start; size_t bytes; } static_shared;
+
+static int find_static_shared(dl_phdr_info* module, size_t, void* inside) {
   for (int header = 0; header < module->dlpi_phnum; ++header) {
     char* const start = (char*)module->dlpi_tls_data;
     const size_t bytes = module->dlpi_phdr[header].p_memsz;
     if (module->dlpi_phdr[header].p_type == PT_TLS && start <= inside && inside < start + bytes)
-      return memset(start, kPoison, bytes), 1;
+      return static_shared = {start, bytes}, 1;
   }
   return 0;
 }
 
-static void run_block(unsigned shared_bytes) {
-  __shared__ volatile char landmark;
-  landmark = 0;
-  dl_iterate_phdr(poison_static_shared, (void*)&landmark);
-  memset(dynamic_shared, kPoison, shared_bytes + 1024);
-  memset(named_barriers, 0, sizeof named_barriers);
-  memset(warp_barriers, 0, sizeof warp_barriers);
-  block_barrier = {blockDim.x, 0, 0};
-  for (unsigned thread = 0; thread < blockDim.x; ++thread)
-    fibers[thread].is_done = false, ++warp_barriers[thread / kWarp].members;
+static void start_block(Block& fresh) {
+  memset(fresh.dynamic_shared, kPoison, shared_bytes + 1024);
+  memset(fresh.named_barriers, 0, sizeof fresh.named_barriers);
+  memset(fresh.warp_barriers, 0, sizeof fresh.warp_barriers);
+  fresh.barrier = {blockDim.x, 0, 0}, fresh.spare_registers = 0, fresh.loads.clear();
+  for (unsigned thread = 0; thread < blockDim.x; ++thread) {
+    Fiber& each = fresh.fibers[thread];
+    each.is_done = each.has_fenced = false;
+    each.copies.clear(), each.products.clear(), each.stores.clear();
+    ++fresh.warp_barriers[thread / kWarp].members;
+  }
+}
+
+// Runs until the block has ended, or waits for another.
+static void run_block() {
   const unsigned warps = (blockDim.x + kWarp - 1) / kWarp;
-  while (block_barrier.members) {
-    const unsigned long before = progress;
+  for (unsigned long before = progress - 1; before != progress && block->barrier.members;) {
+    before = progress;
     // Odd blocks go backwards, so that a race shows whichever warp it favours.
     for (unsigned warp = 0; warp < warps; ++warp) run_warp(blockIdx.x % 2 ? warps - 1 - warp : warp);
-    if (progress == before) fault("the threads of a block wait for each other for ever");
   }
-  for (unsigned beyond = 0; beyond < 1024; ++beyond)
-    if (dynamic_shared[shared_bytes + beyond] != char(kPoison)) fault("a write beyond shared memory");
+  if (block->barrier.members) return;
+  if (!block->loads.is_empty()) fault("a block ended while data was on its way to it");
+  for (unsigned beyond = shared_bytes; beyond < shared_bytes + 1024; ++beyond)
+    if (block->dynamic_shared[beyond] != char(kPoison)) fault("a write beyond shared memory");
+}
+
+static void run_cluster(unsigned first) {
+  const auto [statics, bytes] = static_shared;
+  if (cluster_size > 1 && bytes > kMostSharedBytes) fault("too much static shared memory");
+  for (unsigned rank = 0; rank < cluster_size; ++rank) start_block(cluster[rank]);
+  cluster_barrier = {cluster_size * blockDim.x, 0, 0};
+  for (bool has_begun = false; cluster_barrier.members; has_begun = true) {
+    const unsigned long before = progress;
+    for (unsigned rank = 0; rank < cluster_size; ++rank) {
+      block = &cluster[rank], blockIdx.x = first + rank;
+      has_begun ? memcpy(statics, block->static_shared, bytes) : memset(statics, kPoison, bytes);
+      run_block();
+      if (cluster_size > 1) memcpy(block->static_shared, statics, bytes);
+    }
+    const bool is_stuck = cluster_size == 1 ? cluster_barrier.members : progress == before;
+    if (is_stuck) fault("threads wait for each other for ever");
+  }
 }
 
 // Returns null, or what went wrong.
 static const char* launch(void (*function)(void**), unsigned blocks, unsigned threads,
-                          unsigned shared_bytes, void** parameters) {
-  if (!blocks || blocks >> 31 || !threads || threads > kMostThreads || shared_bytes > kMostSharedBytes)
+                          unsigned dynamic_bytes, void** parameters, unsigned together = 1) {
+  if (!blocks || blocks >> 31 || !threads || threads > kMostThreads || dynamic_bytes > kMostSharedBytes ||
+      together > kLargestCluster || blocks % together)
     return "the launch is beyond a GPU's limits";
-  kernel = function, arguments = parameters;
+  kernel = function, arguments = parameters, shared_bytes = dynamic_bytes, cluster_size = together;
   gridDim = {blocks, 1, 1}, blockDim = {threads, 1, 1};
+  __shared__ volatile char landmark;
+  landmark = 0;
+  dl_iterate_phdr(find_static_shared, (void*)&landmark);
   if (_setjmp(abandoned)) {
-    for (Fiber& fiber : fibers) fiber.exists = false;
+    for (unsigned rank = 0; rank < cluster_size; ++rank)
+      for (Fiber& each : cluster[rank].fibers) each.exists = false;
     return fault_message;
   }
-  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) run_block(shared_bytes);
+  for (unsigned first = 0; first < blocks; first += together) run_cluster(first);
   return nullptr;
 }
 
@@ -201,9 +255,9 @@ template <class... Parameters> void unpack(void (*function)(Parameters...), void
 
 #define EMU_ENTRY(name)                                                                      \
   extern "C" __attribute__((visibility("default"))) const char* emulate_##name(              \
-      unsigned blocks, unsigned threads, unsigned shared_bytes, void** parameters) {         \
+      unsigned blocks, unsigned threads, unsigned shared, void** parameters, unsigned cluster) { \
     const auto function = [](void** values) { emu::unpack(name, values); };                  \
-    return emu::launch(function, blocks, threads, shared_bytes, parameters);                 \
+    return emu::launch(function, blocks, threads, shared, parameters, cluster);              \
   }
 
 // What -fsanitize=alignment calls.
@@ -211,7 +265,7 @@ extern "C" void __ubsan_handle_type_mismatch_v1(void*, void*) { emu::fault("a mi
 
 // CUDA's intrinsics. Fibers never interrupt each other, so every update is atomic.
 
-inline void __syncthreads() { emu::wait(emu::block_barrier); }
+inline void __syncthreads() { emu::wait(emu::block->barrier); }
 inline void __syncwarp(unsigned = ~0u) { emu::wait(emu::warp_barrier()); }
 inline void __threadfence() {}
 inline void __trap() { emu::fault("the kernel trapped"); }

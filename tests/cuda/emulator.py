@@ -1,8 +1,8 @@
 """Runs CUDA C on the CPU, compiled by g++ over emulator.h. A test aid, and never a source of times.
 
 For each kernel `k`, the library exports
-`const char *emulate_k(unsigned blocks, unsigned threads, unsigned shared, void **parameters)`,
-which takes `parameters` as `cuLaunchKernel` does, and returns null or what went wrong.
+`const char *emulate_k(blocks, threads, shared_bytes, void **parameters, cluster)`, whose numbers
+are unsigned. It takes `parameters` as `cuLaunchKernel` does, and returns null or what went wrong.
 """
 
 import ctypes
@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
+from tests.cuda.ptx import inline, tensor_maps
 
 HEADER = Path(__file__).with_name("emulator.h")
 _FLAGS = (
@@ -35,10 +37,11 @@ class KernelFault(AssertionError):
 def build_library(text, path, *, header="", architecture=90, optimize=False):
     """Writes the library, and returns the names of its kernels. `header` goes before `text`."""
     kernels = list(dict.fromkeys(_KERNEL.findall(text)))
-    body = _DYNAMIC_SHARED.sub(r"\1* const \2 = (\1*)emu::dynamic_shared;", text)
+    body = _DYNAMIC_SHARED.sub(r"\1* const \2 = (\1*)emu::block->dynamic_shared;", text)
+    body, includes = inline.translate(body)
     entries = "".join(f"using namespace {name};\n" for name in _TEMPLATE_NAMESPACE.findall(text))
     entries += "".join(f"EMU_ENTRY({name})\n" for name in kernels)
-    source = f'#include "{HEADER}"\n{header}\n#line 1 "kernel.cu"\n{body}\n{entries}'
+    source = f'#include "{HEADER}"\n{includes}{header}\n#line 1 "kernel.cu"\n{body}\n{entries}'
     options = [*_FLAGS.split(), "-O1" if optimize else "-O0", f"-D__CUDA_ARCH__={architecture}0"]
     command = [
         "g++",
@@ -66,14 +69,11 @@ class Emulated:
             build_library(text, path := Path(folder, "kernels.so"), **options)
             self._library = ctypes.CDLL(str(path))
 
-    def run(self, launches, buffers, sizes=(), *, encode_tensor_map=None):
-        """Runs the launches in order, writes the buffers back, and returns the status.
-
-        `encode_tensor_map(tensor_map, address_of_its_buffer, sizes)` gives a map's 128 bytes.
-        """
+    def run(self, launches, buffers, sizes=()):
+        """Runs the launches in order, writes the buffers back, and returns the status."""
         copies = [_guarded(buffer) for buffer in buffers]
         addresses = [copy.ctypes.data + _GUARD_BYTES for copy in copies]
-        status = self.run_at(launches, addresses, sizes, encode_tensor_map)
+        status = self.run_at(launches, addresses, sizes)
         for slot, (buffer, copy) in enumerate(zip(buffers, copies, strict=True)):
             before, content, after = np.split(copy, [_GUARD_BYTES, len(copy) - _GUARD_BYTES])
             if (before != _POISON).any() or (after != _POISON).any():
@@ -82,7 +82,7 @@ class Emulated:
                 buffer[...] = content.view(buffer.dtype).reshape(buffer.shape)
         return status
 
-    def run_at(self, launches, addresses, sizes, encode_tensor_map=None):
+    def run_at(self, launches, addresses, sizes):
         """The same with no copies and no guards, for buffers that overlap or are huge."""
         status = ctypes.c_int32()
         values = [
@@ -90,7 +90,7 @@ class Emulated:
             *map(ctypes.c_int64, sizes),
         ]
         for launch in launches:
-            maps = (encode_tensor_map(x, addresses[x.buffer], sizes) for x in launch.tensor_maps)
+            maps = (tensor_maps.encode(x, addresses[x.buffer], sizes) for x in launch.tensor_maps)
             self._launch(launch, sizes, [*values, *map(ctypes.create_string_buffer, maps)])
         return status.value
 
@@ -103,7 +103,7 @@ class Emulated:
         entry = self._library[f"emulate_{launch.symbol}"]
         entry.restype = ctypes.c_char_p
         parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        if fault := entry(blocks, launch.threads, launch.shared_bytes, parameters):
+        if fault := entry(blocks, launch.threads, launch.shared_bytes, parameters, launch.cluster):
             raise KernelFault(f"{launch.symbol}: {fault.decode()}")
 
 
