@@ -144,9 +144,13 @@ class Result:
         # Sums past the edges are made up, and must not be able to fail a check.
         if others or any(isinstance(x, Checked | Gather) for x in walk(store.value)):
             return None
+        if store.tensor.dtype in ("i1", "index"):
+            return None
+        # A bulk store writes whole pieces, even past the end of a row.
+        if extent(self.n).exact_quotient(PIECE_BYTES // byte_width(store.tensor.dtype)) is None:
+            return None
         axes = [(self.n, extent(self.n)), (self.m, extent(self.m))]
-        is_number = store.tensor.dtype not in ("i1", "index")
-        return _strided(store.tensor, store.address, axes, self.batch) if is_number else None
+        return _strided(store.tensor, store.address, axes, self.batch)
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,7 @@ def forms(dtype):
         "heads": (einsum("bmhk,bnhk->bhmn", dtype, b=2, h=3, m=40, n=24, k=32), {}, [()]),
         "scattered": (einsum("mk,hnk->hmn", dtype, h=3, m=20, n=12, k=48), {}, [()]),
         "thin": (einsum("mk,nk->mn", dtype, m=12, n=18, k=1030), {}, [()]),
+        "one row": (einsum("mk,nk->mn", dtype, m=1, n=77, k=64), {}, [()]),
         "updating": (
             einsum("mk,nk->mn", dtype, adds_to_argument=True, m=24, n=32, k=512),
             {},
