@@ -1,9 +1,12 @@
-"""Model blocks against eager PyTorch. Both sides return a new result from each call."""
+"""Model blocks against eager PyTorch, Inductor and ONNX Runtime. Each call returns a new result.
+
+A block's roofline is the sum of its kernels' rooflines.
+"""
 
 import torch
 
-from tests.benchmarks import method, report
-from tests.benchmarks.commands import library
+from tests.benchmarks import method, peers, report, roofline
+from tests.benchmarks.commands import case_folder, library
 from tests.workloads import export
 from tests.workloads.blocks import BLOCKS
 
@@ -11,14 +14,20 @@ from tests.workloads.blocks import BLOCKS
 def run(options):
     names = method.choose(options.names, export.KEPT) if options.names else BLOCKS
     method.use_threads(options.threads)
-    table = report.Ratios("eager")
+    peaks, kernels = roofline.machine_peaks(options.threads), {}
+    table = report.Ratios(*peers.names(options), notes=["of roofline"])
     for name in names:
-        table.add(name, _race(name, options))
+        seconds, kernels[name] = _race(name, options, peaks)
+        table.add(name, seconds, f"{roofline.least_seconds(kernels[name]) / seconds['ours']:.0%}")
     table.summarize()
-    report.versions("torch")
+    print(f"\n{roofline.describe(peaks)}")
+    for name in names if options.kernels else ():
+        roofline.list_kernels(name, kernels[name])
+    report.versions(*peers.PACKAGES)
 
 
-def _race(name, options):
+def _race(name, options, peaks):
+    torch.compiler.reset()
     module, inputs = export.peer(name)
     weights = () if name in export.EMBEDDED else export.weights(module).values()
     arguments = [export.to_numpy(tensor) for tensor in (*inputs, *weights)]
@@ -27,12 +36,15 @@ def _race(name, options):
     if name in export.DYNAMIC:
         sizes = [[inputs[0].shape[dimension]] for dimension in export.DYNAMIC[name]]
         source = write_campaign(options.folder, source, *sizes)
-    lib = library(source, options, seconds=options.time, constants=range(varying, len(arguments)))
+    constants = range(varying, len(arguments))
+    lib = library(source, options, seconds=options.time, constants=constants)
+    folder = case_folder(source, options, options.time, constants)
+    costs = roofline.kernel_costs(source, constants, folder / "library", peaks)
     ours, values = lib[name].bind(*arguments[varying:]), arguments[:varying]
-    with torch.inference_mode():
+    with torch.no_grad():
         method.check(ours(*values), export.expected(module, inputs))
-        contenders = {"ours": lambda: ours(*values), "eager": lambda: module(*inputs)}
-        return method.race(contenders, quick=options.quick)
+        calls = {"ours": lambda: ours(*values), **peers.contenders(module, inputs, options)}
+        return method.race(calls, quick=options.quick), costs
 
 
 def write_campaign(folder, source, *sizes):

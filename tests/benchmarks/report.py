@@ -29,19 +29,19 @@ def row(name, *cells):
 class Ratios:
     """Our speed over each peer's: above 1, we are faster."""
 
-    def __init__(self, *peers):
+    def __init__(self, *peers, notes=()):
         self._peers = peers
-        self._columns = {peer: [] for peer in (*peers, *["the faster"] * (len(peers) > 1))}
+        self._columns = {peer: [] for peer in (*peers, *["the fastest"] * (len(peers) > 1))}
         times = (f"{name} ms" for name in ("ours", *peers))
-        row("", *times, *(f"vs {name}" for name in self._columns))
+        row("", *times, *(f"vs {name}" for name in self._columns), *notes)
 
-    def add(self, name, seconds):
+    def add(self, name, seconds, *notes):
         peers = {peer: seconds[peer] for peer in self._peers}
-        against = {**peers, "the faster": min(peers.values())}
+        against = {**peers, "the fastest": min(peers.values())}
         for peer, column in self._columns.items():
             column.append(against[peer] / seconds["ours"])
         times = (f"{1e3 * each:.3f}" for each in (seconds["ours"], *peers.values()))
-        row(name, *times, *(f"{column[-1]:.2f}x" for column in self._columns.values()))
+        row(name, *times, *(f"{column[-1]:.2f}x" for column in self._columns.values()), *notes)
 
     def summarize(self):
         blank = [""] * (1 + len(self._peers))

@@ -89,17 +89,18 @@ def int8(*shape):
     return randint(-128, 128, shape, dtype=torch.int8)
 
 
-def resnet18():
-    from transformers import ResNetConfig, ResNetForImageClassification
+def resnet18(pretrained=None):
+    from transformers import ResNetConfig
+    from transformers import ResNetForImageClassification as ResNet
 
     config = ResNetConfig(
         layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
     )
-    net = ResNetForImageClassification(config)
+    net = ResNet.from_pretrained(pretrained) if pretrained else ResNet(config)
     return Fn(lambda m, x: m.net(x).logits, net=net), randn(1, 3, 224, 224)
 
 
-def minilm():
+def minilm(pretrained=None):
     """Six layers at the sizes of all-MiniLM-L6-v2, on a padded sentence."""
     from transformers import BertConfig, BertModel
 
@@ -109,7 +110,8 @@ def minilm():
 
     config = BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
     mask = (torch.arange(128) < 100).long()[None]
-    return Fn(encode, net=BertModel(config)), randint(30522, (1, 128)), mask
+    net = BertModel.from_pretrained(pretrained) if pretrained else BertModel(config)
+    return Fn(encode, net=net), randint(30522, (1, 128)), mask
 
 
 BLOCKS = {
@@ -168,3 +170,7 @@ EPILOGUES = {
 }
 GPU_BLOCKS = BF16_MATMULS | F32_MATMULS | ROW_KERNELS | EPILOGUES
 WHOLE_MODELS = {"resnet18": resnet18, "minilm": minilm}
+PRETRAINED = {
+    "resnet18": partial(resnet18, "microsoft/resnet-18"),
+    "minilm": partial(minilm, "sentence-transformers/all-MiniLM-L6-v2"),
+}
