@@ -95,6 +95,11 @@ class Kernel:
     flops: int = field(compare=False)
     shape_info: Mapping[str, Any] = field(compare=False)  # the content of its _shape_info.json
 
+    @property
+    def bytes(self) -> int:
+        """Of all operands, at the sizes to time it at."""
+        return sum(each.array.bytes.evaluate(self.sizes) for each in self.operands)
+
     @cached_property
     def id(self) -> str:
         return content_id(self.text, self.sizes)

@@ -44,7 +44,7 @@ def kernel_row(kernel: Kernel) -> Columns:
         "operands": operands,
         "sizes": kernel.sizes,
         "flops": kernel.flops,
-        "bytes": sum(each.array.bytes.evaluate(kernel.sizes) for each in kernel.operands),
+        "bytes": kernel.bytes,
         "shape_info": dict(kernel.shape_info),
         "text": kernel.text,
     }

@@ -42,7 +42,7 @@ class Task:
         store.add_kernel(run, kernel, target, device, weight=launches)
         self._retired = retired_templates(store, kernel, target, campaign.template_path)
 
-        self.bytes = sum(each.array.bytes.evaluate(kernel.sizes) for each in kernel.operands)
+        self.bytes = kernel.bytes
         self.binaries: dict[str, Binary] = {}  # of the finalists, by the variant's id
         self.standing = Standing()
         self.default_seconds: float | None = None
