@@ -11,8 +11,10 @@ from torch.fx import GraphModule, Node
 from tilewright.compiler.errors import InputError
 
 try:
-    from torch_mlir import fx
+    from torch_mlir import fx, ir
+    from torch_mlir.dialects.torch import register_dialect
     from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+    from torch_mlir.extras.fx_importer import FxImporter
 except ImportError as error:
     raise InputError(
         f"torch-mlir cannot be imported ({error}): install tilewright[torch]"
@@ -49,8 +51,8 @@ def decompositions() -> dict[Any, Any]:
 
 
 def lower_graph(module: GraphModule, name: str) -> Lowered:
-    with _naming_ops(module):
-        return Lowered(fx.stateless_fx_import(module, output_type=_LINALG, model_name=name))
+    with _importer_of(module) as importer:
+        return Lowered(fx.stateless_fx_import(module, _LINALG, importer, model_name=name))
 
 
 def lower_program(program: torch.export.ExportedProgram, name: str) -> Lowered:
@@ -68,10 +70,14 @@ def lower_program(program: torch.export.ExportedProgram, name: str) -> Lowered:
         if not node.users and not isinstance(node.meta.get("val"), torch.Tensor):
             program.graph.erase_node(node)  # its value was fixed when it was traced
     refuse_impure_ops(program.graph_module)
-    with _naming_ops(program.graph_module):
+    with _importer_of(program.graph_module) as importer:
         return Lowered(
             fx.export_and_import(
-                program, output_type=_LINALG, func_name=name, decomposition_table={}
+                program,
+                output_type=_LINALG,
+                fx_importer=importer,
+                func_name=name,
+                decomposition_table={},
             )
         )
 
@@ -103,18 +109,27 @@ def _is_integer(node: Node) -> bool:
 
 
 @contextmanager
-def _naming_ops(module: GraphModule) -> Iterator[None]:
-    """torch-mlir takes locations from stack traces, so with these each location is an op's name."""
+def _importer_of(module: GraphModule) -> Iterator[Any]:
+    """An importer that prints nothing, and whose failures name the op."""
     for node in module.graph.nodes:
-        if node.op == "call_function":
+        if node.op == "call_function":  # torch-mlir takes its locations from stack traces
             node.meta["stack_trace"] = f'File "op:{node.target}", line 1, in forward'
-    try:
-        yield
-    except Exception as error:  # torch-mlir's refusals have no common type
-        lines = str(error).strip().split("\n")
-        cause = next((x.partition("error: ")[2] for x in lines if "error: " in x), lines[0])
-        op = _op_in(str(error)) or "this graph"
-        raise Unsupported(f"torch-mlir cannot lower {op}: {cause[:200]}") from error
+    errors: list[tuple[str, str]] = []
+
+    def note(diagnostic: Any) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append((str(diagnostic.location), diagnostic.message))
+        return True
+
+    context = ir.Context()
+    register_dialect(context)
+    with context.attach_diagnostic_handler(note):
+        try:
+            yield FxImporter(context=context)
+        except Exception as error:  # torch-mlir's refusals have no common type
+            place, message = errors[0] if errors else (str(error), str(error))
+            op, cause = _op_in(place) or "this graph", re.split(r": %|\n", message.strip())[0]
+            raise Unsupported(f"torch-mlir cannot lower {op}: {cause[:200]}") from error
 
 
 def _op_in(text: str) -> str | None:
