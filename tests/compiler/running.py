@@ -97,7 +97,8 @@ class Program:
     def check(self, *sizes):
         """Compare with NumPy's evaluation of the input program."""
         plan, sizes = self.plan, sizes or self.plan.sizes[0]
-        case = make_case(plan.source, plan.name, [x.array for x in plan.arguments], sizes)
+        arrays = [x.array for x in plan.arguments]
+        case = make_case(plan.source, plan.name, arrays, sizes, tf32=plan.tf32)
         arguments = [np.array(argument, order="C") for argument in case.arguments]
         values = [*arguments, *self(*arguments, sizes=sizes)]
         assert case.expected
