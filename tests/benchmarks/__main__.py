@@ -14,7 +14,7 @@ SUITES = {
     "models": "build time, peak memory and agreement with PyTorch, for every workload",
     "throughput": "checked trials a second, and the memory of all processes together",
     "compile-scaling": "variants compiled a second through Ray, on 1 worker and on 14",
-    "scale": "how busy the driver keeps 128 stand-in slots, and its memory over 50,000 trials",
+    "scale": "how busy the driver keeps 128 stand-in slots; `scale memory` runs 50,000 trials",
     "seeds": "five campaigns on one matmul with different seeds, their winners side by side",
     "dynamic": "one build for all sizes against builds for exactly one",
     "tvm": "TVM MetaSchedule's 256 trials against our tuning in a tenth of their time",

@@ -62,8 +62,8 @@ class SampledCluster(Cluster):
 
 
 def run(options):
-    """The names are `busy` and `memory`. Each runs in a process of its own."""
-    for name in options.names or PARTS:
+    """The names are `busy`, the default, and `memory`, which is long but needs no quiet."""
+    for name in options.names or ["busy"]:
         folder = options.folder / f"{name}-{time.time_ns()}"
         folder.mkdir()
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
