@@ -49,7 +49,7 @@ struct Fiber {
 };
 
 struct Barrier {
-  unsigned members, arrived, round;
+  unsigned members, arrived, round, released;
 };
 
 struct Block {
@@ -86,7 +86,7 @@ __attribute__((noinline)) static void yield() {
 
 static void release_if_full(Barrier& barrier) {
   ++progress;
-  if (barrier.arrived == barrier.members) barrier.arrived = 0, ++barrier.round;
+  if (barrier.arrived == barrier.members) barrier = {barrier.members, 0, barrier.round + 1, barrier.arrived};
 }
 
 // Returns the round that must pass.
@@ -107,7 +107,7 @@ static Barrier& warp_barrier() { return block->warp_barriers[threadIdx.x / kWarp
 
 static void converge() {
   wait(warp_barrier());
-  if (warp_barrier().members != kWarp) fault("an instruction for a whole warp lacks some lanes");
+  if (warp_barrier().released != kWarp) fault("an instruction for a whole warp lacks some lanes");
 }
 
 // Every lane of the warp gives a value, and gets those of all 32.

@@ -31,8 +31,12 @@ _INSTRUCTIONS = {
         r"barrier.cluster.wait.aligned": "cluster_wait()",
         r"mbarrier.init.shared::cta.b64 \[X\], X": "mbarrier_init({0}, {1})",
         r"mbarrier.arrive.shared::(?:cta|cluster).b64 _, \[X\]": "Mbarrier::at({0}).update(1, 0)",
-        r"mbarrier.arrive.expect_tx.shared::cta.b64 _, \[X\], X": "Mbarrier::at({0}).update(1, {1})",
-        r"mbarrier.try_wait.parity.shared::cta.b64 X, \[X\], X": "{0} = mbarrier_try_wait({1}, {2})",
+        r"mbarrier.arrive.expect_tx.shared::cta.b64 _, \[X\], X": (
+            "Mbarrier::at({0}).update(1, {1})"
+        ),
+        r"mbarrier.try_wait.parity.shared::cta.b64 X, \[X\], X": (
+            "{0} = mbarrier_try_wait({1}, {2})"
+        ),
         r"setmaxnreg.dec.sync.aligned.u32 X": "set_registers({0}, false)",
         r"setmaxnreg.inc.sync.aligned.u32 X": "set_registers({0}, true)",
         # Here, every write is seen at once.

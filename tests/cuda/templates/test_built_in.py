@@ -1,4 +1,4 @@
-"""The template for CUDA cores runs on the emulator. The others compile here, and need a GPU."""
+"""Every template computes every form, on the emulator and on a GPU, and is chosen where it fits."""
 
 import re
 from random import Random
@@ -51,6 +51,37 @@ def test_cores_compute_every_form(form):
 @pytest.mark.parametrize(("dtype", "total"), [("f64", "f64"), ("bf16", "f32"), ("i8", "i32")])
 def test_cores_compute_other_types(dtype, total, form, every_family):
     check_form(OnEmulator, f"{total}_{total}_{total}", dtype, form, 2)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "dtype", "form"),
+    [
+        (".mma", "bf16", "convolution"),
+        (".mma", "i8", "heads"),
+        (".wgmma", "f32", "heads"),
+        (".wgmma", "i8", "dynamic depth"),
+    ],
+)
+def test_tensor_cores_compute_some_forms(suffix, dtype, form, every_family):
+    check_form(OnEmulator, suffix, dtype, form, 1, numerics=TF32)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("dtype", ["bf16", "f16", "i8", "f32"])
+@pytest.mark.parametrize("suffix", [".mma", ".wgmma"])
+def test_tensor_cores_compute_every_form(suffix, dtype, form, every_family):
+    check_form(OnEmulator, suffix, dtype, form, 2, numerics=TF32)
+
+
+def test_no_bulk_store_ends_inside_16_bytes(every_family):
+    def may_store_in_bulk(n):
+        kernel = only_kernel(einsum("mk,nk->mn", "bf16", m=1, n=n, k=64))
+        families = search_space(kernel, resolve_target("cuda:sm_90")).families
+        family = next(x for x in families if x.name.endswith(".wgmma"))
+        return not family.violation({**family.starts[0], "slots": 2})
+
+    assert may_store_in_bulk(72) and not may_store_in_bulk(77)
 
 
 @pytest.mark.gpu
