@@ -50,9 +50,10 @@ def fill(url, measurements):
             store.record_peaks(device, 1, Peaks({"f32": 2e11}, ((2**15, 2e11), (2**28, 1e10))))
         for number, campaign in itertools.product(range(RUNS), range(CAMPAIGNS)):
             run = store.start_run(f"campaign{campaign}", {}, trials=(number + 1) * each)
-            for kernel, device in itertools.product(range(KERNELS), DEVICES):
+            for kernel, device in itertools.product(range(KERNELS), DEVICES * (number == 0)):
                 store.add_kernel(run, _kernel(campaign, kernel), target, device)
             with store.database.transaction(write=True) as connection:
+                _hold_as_before(connection, run)
                 held = sa.select(schema.tasks).join(schema.run_tasks).filter_by(run_id=run)
                 found = connection.execute(held.order_by(schema.tasks.c.id)).all()
                 counts = {task: each + (task.id == 1) * (trials - each * tasks) for task in found}
@@ -70,6 +71,14 @@ def keep_running(url):
     with Store.open(url) as store, store.database.transaction(write=True) as connection:
         lease = {"lease_ends_at": datetime.now(UTC) + timedelta(hours=1), "process": None}
         connection.execute(schema.runs.update().filter_by(state="running").values(lease))
+
+
+def _hold_as_before(connection, run):
+    """Give a run the kernels of its campaign's previous one, if there is one."""
+    held = schema.run_tasks
+    columns = (held.c.task_id, sa.literal(run), held.c.kernel_name, held.c.weight)
+    earlier = sa.select(*columns).where(held.c.run_id == run - CAMPAIGNS)
+    connection.execute(held.insert().from_select(held.c.keys(), earlier))
 
 
 def _on_postgresql(url, statement):
