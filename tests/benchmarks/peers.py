@@ -1,6 +1,7 @@
 """A module in eager PyTorch, under Inductor and in ONNX Runtime. Call it without gradients."""
 
 import io
+import logging
 import warnings
 from contextlib import redirect_stdout
 
@@ -39,6 +40,7 @@ def _inductor(module, inputs, options):
 
 
 def _onnx_runtime(module, inputs, options):
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         model = torch.onnx.export(module, inputs, dynamo=True).model_proto
     settings = onnxruntime.SessionOptions()
