@@ -21,7 +21,7 @@ SUITES = {
     "transfer": "new shapes after 20 trials, with the matmul suite as history, against 300",
     "sampler": "the sampler's share of a campaign's time, with and without 100,000 rows of history",
     "gpu": "one campaign on a GPU, in parts: workloads, matmul, rows, epilogue and tests",
-    "queries": "each dashboard page and `results best` over a million measurements, on both engines",
+    "queries": "each page and `results best` over a million measurements, on both engines",
     "growth": "the cost of `build` against a model's layers, and of rebuilding 300 files",
     "call": "the cost of calling a tiny kernel from Python",
 }

@@ -11,7 +11,7 @@ from tilewright.compiler.cuda.templates.matmul import PIECE_BYTES, Factor, Resul
 from tilewright.compiler.dtypes import byte_width
 from tilewright.compiler.emitter import INDEX
 from tilewright.compiler.frontend import element_type
-from tilewright.compiler.graph.expr import Tensor, constant, select, subscript
+from tilewright.compiler.graph.expr import Expr, Tensor, constant, select, subscript
 from tilewright.compiler.graph.nest import extent, volume
 from tilewright.compiler.index import Index, Variable, delinearize
 from tilewright.compiler.lowering.memory import PREPARED, SCRATCH
@@ -159,7 +159,7 @@ def _finished(
     function: GpuFunction, result: Result, width: int
 ) -> tuple[Coordinates, Lanes, list[SSAValue]]:
     at, lanes = _place(function, result.batch, (result.m, result.n), result.n, width)
-    known = {result.sum: function.extra[3]}
+    known: dict[Expr, SSAValue] = {result.sum: function.extra[3]}
     return at, lanes, [function.vectors.evaluate(x.value, at, lanes, known) for x in result.stores]
 
 
