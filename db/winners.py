@@ -94,7 +94,15 @@ def winners(
         final_end=final_ids.where(made.c.task_id == finals.c.task_id, in_final).scalar_subquery(),
     )
     to_beat = sa.select(steady_seconds(other)).where(other.c.id == finalists.c.finalist)
+    # Merged trials have high ids, but the finals that came with them, numbered below 0, saw them.
+    merged_final = sa.select(other.c.id).where(
+        other.c.task_id == made.c.task_id,
+        other.c.final < TRIAL,
+        other.c.measured_at > made.c.measured_at,
+    )
     is_later_and_faster = (
+        finalists.c.finalist.is_(None)
+        | merged_final.limit(1).correlate(made).scalar_subquery().is_(None),
         made.c.final == TRIAL,
         unindexed(made.c.id) > sa.func.coalesce(finalists.c.final_end, 0),
         steady < sa.func.coalesce(to_beat.correlate(finalists).scalar_subquery(), _NEVER),

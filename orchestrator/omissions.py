@@ -50,6 +50,10 @@ def nothing_left(omissions: Sequence[Omission]) -> Failure:
 
 
 def raise_if_incomplete(report: Mapping[str, Any]) -> None:
-    """End a command whose `report` lists omissions as a failure, once all else is done."""
+    """End a command whose `report` lists work not done as a failure, once all else is done."""
     if omitted := report.get("omitted"):
         raise summary("the rest of the campaign is done, but these were left out:", omitted)
+    if unfinished := report.get("unfinished"):
+        lines = [f"{x['kernel']} on {x['device']}: {x['reason']}" for x in unfinished]
+        heading = "the library is built, but the search of these ended early:"
+        raise CampaignError("\n  ".join([heading, *lines[:_MOST_LISTED]]))

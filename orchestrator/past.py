@@ -28,21 +28,19 @@ def predicted_variant(
 def retired_templates(
     store: Store, kernel: Kernel, target: Target, template_path: Sequence[Path]
 ) -> list[Template]:
-    """Those that have trials, but were edited or left the template path since."""
-    folders = [*template_path, built_in_folder()]
-    missing = [
+    """Those that have trials, and whose file on the user's path now has another text.
+
+    One that is merely absent still counts: the database holds it whole, so it builds anywhere.
+    """
+    suffix = ".cu" if target.kind == "cuda" else ".mlir"
+
+    def named(template: Template, folders: Sequence[Path]) -> list[Template]:
+        found = find_templates(template.name.partition(".")[0], folders, suffix)
+        return [file.template for file in found if file.template.name == template.name]
+
+    return [
         template
-        for template in templates_used(store.database, kernel, target)
-        if not _is_among(template, [x.template for x in find_templates(template.name, folders)])
+        for template in (templates_used(store.database, kernel, target) if template_path else ())
+        if (present := named(template, template_path))
+        and template not in (*present, *named(template, [built_in_folder()]))
     ]
-    if not missing:
-        return []
-    # A file may only have been renamed. The space knows, but it is slow to derive.
-    families = search_space(kernel, target, template_path).families
-    offered = [x.variant(x.point(x.starts[0])).template for x in families if x.starts]
-    return [template for template in missing if not _is_among(template, offered)]
-
-
-def _is_among(template: Template, others: Sequence[Template | None]) -> bool:
-    texts = ((other.source, other.includes) for other in others if other)
-    return (template.source, template.includes) in texts

@@ -159,10 +159,12 @@ class Cluster:
         node = self.nodes[worker.node]
         self.notify(f"a {worker.role} worker on {node.host.name} failed: {cause}")
         self._broken.add(worker)
+        if worker.role == "reference":  # its node's slots have nothing to check against
+            self._broken.update(node.workers)
         self._staff(worker.node)
-        alike = (w for each in self.nodes.values() for w in each.workers if w.role == worker.role)
-        if not any((w.gpu is None) == (worker.gpu is None) for w in alike):
-            raise ClusterError(f"no {worker.role} worker is left: {cause}")
+        left = {each.role for node in self.nodes.values() for each in node.workers}
+        if (role := "compile" if worker.role == "compile" else "measure") not in left:
+            raise ClusterError(f"no {role} worker is left: {cause}")
 
     def close(self) -> None:
         """End every process. The gateway does the same by itself if the driver is killed."""

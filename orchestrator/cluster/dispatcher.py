@@ -19,6 +19,10 @@ _REFERENCES_AT_ONCE = 4  # on one node: a big one uses all spare cores, and much
 _MOST_LOSSES = 5  # of nodes that held one job, before it is suspected of bringing them down
 
 
+class Stalled(ClusterError):
+    """Work has waited too long for a kind of node."""
+
+
 @dataclass(eq=False)
 class _Job:
     kernel: Kernel
@@ -267,7 +271,8 @@ class Dispatcher:
             self._last_busy, self._is_stalled = now, False
         elif now - self._last_busy > _TURN_SECONDS and (missing := self._missing()):
             if now - self._last_busy > PATIENCE_SECONDS:
-                raise ClusterError(f"no node {missing}. Finished trials are kept: run again.")
+                self._last_busy = now
+                raise Stalled(f"no node {missing}. Finished trials are kept: run again.")
             if not self._is_stalled and self.cluster.address:
                 self.cluster.notify(f"waiting for a node that {missing}")
             self._is_stalled = True

@@ -35,11 +35,15 @@ def holding(cpus: Collection[int], gpu: str | None, *, alone: bool) -> Iterator[
 
 def _open() -> int:
     path = os.environ.get("TILEWRIGHT_LOCK_FILE") or _FILE
-    with suppress(FileExistsError):
-        created = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
-        os.fchmod(created, 0o666)
-        return created
-    return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    try:
+        with suppress(FileExistsError):
+            created = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(created, 0o666)
+            return created
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        cure = "make it writable for all, or name another file in TILEWRIGHT_LOCK_FILE"
+        raise OSError(f"cannot open the lock file {path} ({error.strerror}): {cure}") from error
 
 
 def _lock(descriptor: int, byte: int, kind: int) -> None:

@@ -64,7 +64,7 @@ class Guard:
         rest = urlencode([pair for pair in request.query_params.items() if pair[0] != "token"])
         path = "/" + quote(request.scope["path"].lstrip("/"))
         response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
-        response.set_cookie(_COOKIE, quote(self._token or ""), httponly=True, samesite="lax")
+        response.set_cookie(_COOKIE, quote(self._token or ""), httponly=True, samesite="strict")
         return response
 
 

@@ -13,7 +13,7 @@ from tilewright.compiler.errors import InputError
 from tilewright.compiler.records import Binary, Variant
 from tilewright.db.records import Claim, Outcome, Status
 from tilewright.orchestrator.cluster import Dispatcher, Pool
-from tilewright.orchestrator.cluster.dispatcher import Call
+from tilewright.orchestrator.cluster.dispatcher import Call, Stalled
 from tilewright.orchestrator.errors import CampaignError, Failure
 from tilewright.orchestrator.tuning.clock import Clock
 from tilewright.orchestrator.tuning.others import OtherDrivers
@@ -83,12 +83,13 @@ class SearchLoop:
         seed: int,
     ) -> None:
         self._dispatcher, self._others, self._clock, self._seed = dispatcher, others, clock, seed
-        self._rooflines, self._trials = rooflines, trials
+        self._rooflines, self._trials, self._tasks = rooflines, trials, tasks
         by_pool: defaultdict[Pool, list[Task]] = defaultdict(list)
         for task in tasks:
             by_pool[pool_of(task)].append(task)
         self._lanes = {pool: _Lane(Roster(each, trials)) for pool, each in by_pool.items()}
         self.given_up: dict[Task, Failure] = {}
+        self.lost_pools: set[Pool] = set()
         self.new_trials = 0
         self._resting: set[Task] = set()  # until the next tick
         self._shared: set[Task] = set()  # where another driver's claim has refused one of ours
@@ -106,13 +107,25 @@ class SearchLoop:
                 self._hear_from_others(self._others.news())
                 report()
                 next_tick = time.monotonic() + min(_TICK_SECONDS, self._left / 4)
-            if self._propose():
-                self._dispatcher.step(0)
-            elif self._is_done():
+            has_proposed = self._propose()
+            if not has_proposed and self._is_done():
                 break
-            else:
-                self._dispatcher.step(min(self._left, _TICK_SECONDS))
+            try:
+                self._dispatcher.step(0 if has_proposed else min(self._left, _TICK_SECONDS))
+            except Stalled as error:
+                self._leave_lost_pools(error)
+                break
         self._dispatcher.withdraw()
+
+    def _leave_lost_pools(self, error: Stalled) -> None:
+        """A stall comes only when all other devices are done, and their work is to be finished."""
+        self.lost_pools = {pool for pool in self._lanes if not self._dispatcher.slots(pool)}
+        if len(self.lost_pools) in (0, len(self._lanes)):
+            raise error
+        for task in self._tasks:
+            wants_more = self._lanes[pool_of(task)].roster.budget.wants(task)
+            if pool_of(task) in self.lost_pools and (wants_more or task.standing.in_flight):
+                self._give_up(task, error)
 
     @property
     def _left(self) -> float:
@@ -186,6 +199,7 @@ class SearchLoop:
             self._others.await_result(task)
         elif variant and claim is Claim.FULL:
             task.abandon(variant)
+            task.refresh()  # the rows that filled it may be of a template that does not count here
             self._resting.add(task)
         self._update(task)
         return variant if claim is Claim.GRANTED else None

@@ -21,8 +21,9 @@ from tilewright.orchestrator.building import (
 )
 from tilewright.orchestrator.cluster import Cluster, Dispatcher
 from tilewright.orchestrator.config import Campaign
-from tilewright.orchestrator.errors import Failure
-from tilewright.orchestrator.library import check_destination
+from tilewright.orchestrator.errors import CampaignError, Failure
+from tilewright.orchestrator.library import BuildError, check_destination
+from tilewright.orchestrator.library.link import find_c_compiler
 from tilewright.orchestrator.measure.layout import confined_to
 from tilewright.orchestrator.targets import Placement
 from tilewright.orchestrator.tuning.clock import Clock
@@ -30,7 +31,7 @@ from tilewright.orchestrator.tuning.finals import run_finals
 from tilewright.orchestrator.tuning.others import OtherDrivers
 from tilewright.orchestrator.tuning.progress import Progress
 from tilewright.orchestrator.tuning.rooflines import Rooflines
-from tilewright.orchestrator.tuning.search import SearchLoop, has_work
+from tilewright.orchestrator.tuning.search import SearchLoop, has_work, pool_of
 from tilewright.orchestrator.tuning.task import Task
 
 _Failed = dict[Target, dict[Kernel, str | Failure]]
@@ -45,6 +46,7 @@ def run_session(
     release_cluster: Callable[[], None],
 ) -> dict[str, Any]:
     check_destination(campaign.output)
+    _require_linkers(placements)
     planned = plan_campaign(campaign, to_tune_here=campaign.cluster is None)
     planned.warn()
     with Store.open(campaign.database) as store, _recorded_run(store, campaign) as (run, heartbeat):
@@ -78,8 +80,22 @@ def run_session(
         "elapsed_seconds": time.monotonic() - started,
         "new_trials": new_trials,
         "kernels": kernels,
+        "unfinished": [
+            {"kernel": task.kernel.name, "device": task.device.name, "reason": str(failure)}
+            for task, failure in given_up.items()
+            if task.kernel not in failed[task.target]
+        ],
         **built.report(),
     }
+
+
+def _require_linkers(placements: Sequence[Placement]) -> None:
+    """Now, and not after a night of tuning."""
+    try:
+        for target in {target for target, _ in placements}:
+            find_c_compiler(target)
+    except BuildError as error:
+        raise CampaignError(str(error)) from error
 
 
 @contextmanager
@@ -139,6 +155,7 @@ def _measure(
     rooflines = Rooflines(store, dispatcher)
     loop = SearchLoop(dispatcher, tasks, others, rooflines, clock, campaign.trials, campaign.seed)
     loop.run(lambda: report("searching" if cluster.nodes else "starting workers"))
+    tasks = [task for task in tasks if pool_of(task) not in loop.lost_pools]
     run_finals(dispatcher, tasks, clock, campaign.seed, partial(report, "timing the finalists"))
     report("building")
     return loop.new_trials, loop.given_up

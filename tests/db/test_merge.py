@@ -51,6 +51,14 @@ def test_the_faster_winner_stands_and_no_measurement_is_lost(store, other, their
     assert times == [4, 4, 5, 5]
 
 
+def test_a_lucky_trial_that_lost_its_own_final_does_not_win_here(store, other):
+    search(store, "ours", {1: ok(4), 2: ok(2)}, {1: 4, 2: 2})
+    search(other, "theirs", {1: ok(5), 4: ok(1.8), 8: ok(1.9)}, {1: 5, 4: 2.1})
+    merge(other, store)
+    best = store.best(*TASK)
+    assert (best.variant, best.confirmed) == (variant(2), True)
+
+
 def test_a_variant_that_failed_over_there_stops_winning_here(store, other):
     search(store, "ours", {1: ok(4), 2: ok(2)}, {1: 4, 2: 2})
     search(other, "theirs", {1: ok(5), 2: CRASH}, {1: 5})

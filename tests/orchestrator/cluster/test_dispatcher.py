@@ -125,6 +125,14 @@ def test_a_job_fails_only_when_every_node_has_failed_it_twice(stage):
     assert (stage.results, stage.failures) == ([], ["on stand-in, the disk is full"])
 
 
+def test_a_node_that_cannot_evaluate_references_is_passed_over(stage):
+    scene = stage(good=host(8))
+    scene.tell(Joined("bad", host(4, role="measure")))
+    (start,) = (request for request in scene.open if request.worker.role == "reference")
+    scene.tell(Reply(start.worker, None, "no space left"))
+    assert {slot.node for slot in scene.dispatcher.slots(scene.pool)} == {"good"}
+
+
 def test_a_device_whose_last_node_is_gone_is_waited_for_but_not_for_ever(stage, monkeypatch):
     stage = stage(a=host(2))
     monkeypatch.setattr(dispatching, "_TURN_SECONDS", 0)

@@ -21,6 +21,7 @@ from tilewright.db.store import Store
 from tilewright.orchestrator.cluster import Cluster
 from tilewright.orchestrator.config import read_campaign
 from tilewright.orchestrator.errors import CampaignError
+from tilewright.orchestrator.omissions import raise_if_incomplete
 from tilewright.orchestrator.tuning import run, tune_campaign
 from tilewright.orchestrator.tuning.task import Task
 
@@ -117,6 +118,29 @@ def test_with_no_valid_variant_there_is_no_library(cluster, tmp_path, monkeypatc
     with pytest.raises(CampaignError, match=f"none of the 2 variants of {FUNCTION}.*all zeros"):
         tune(cluster, write_campaign(tmp_path), trials=2)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_search_that_ends_early_is_built_and_reported_as_a_failure(
+    cluster, tmp_path, monkeypatch
+):
+    ask, asked = Task.ask, []
+
+    def ask_once(task):
+        asked.append(task)
+        return ask(task) if len(asked) == 1 else 1 / 0
+
+    monkeypatch.setattr(Task, "ask", ask_once)
+    report = tune(cluster, write_campaign(tmp_path), trials=5)
+    assert_multiplies(tmp_path / "out")
+    with pytest.raises(CampaignError, match=f"(?s)ended early:.*{FUNCTION}.*ZeroDivisionError"):
+        raise_if_incomplete(report)
+
+
+def test_a_missing_c_compiler_is_named_before_any_trial(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(CampaignError, match="needs a C compiler"):
+        tune(cluster, write_campaign(tmp_path), trials=1)
+    assert not list(tmp_path.glob("*.db"))
 
 
 def test_a_bad_file_is_left_out_and_the_rest_is_tuned(cluster, tmp_path, caplog):
