@@ -47,7 +47,8 @@ def _canonical_stem(path: Path) -> str:
 
 
 def _read(path: Path, folders: Sequence[Path]) -> TemplateFile:
-    sources, paths, pending = {}, {}, [(path.stem, path)]
+    title = ".".join([_canonical_stem(path), *path.stem.split(".")[1:]])
+    sources, paths, pending = {}, {}, [(title, path)]
     while pending:
         name, file = pending.pop()
         sources[name], paths[name] = read_text(file), str(file)
@@ -62,5 +63,5 @@ def _read(path: Path, folders: Sequence[Path]) -> TemplateFile:
                 raise InputError(f"{match[1]} is not on the template path", str(file), line)
             if match[1] not in sources:
                 pending.append((match[1], found))
-    source = sources.pop(path.stem)
-    return TemplateFile(Template(path.stem, source, tuple(sorted(sources.items()))), paths)
+    source = sources.pop(title)
+    return TemplateFile(Template(title, source, tuple(sorted(sources.items()))), paths)

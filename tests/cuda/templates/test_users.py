@@ -29,6 +29,12 @@ def test_the_manuals_template_serves_every_form(tmp_path, form, device):
         program.check(*sizes)
 
 
+def test_its_name_may_be_spelled_as_pytorch_spells_types(tmp_path):
+    (tmp_path / "Matmul_float32_F32_f32.plain.CU").write_text(PLAIN)
+    program = OnEmulator(SMALL, from_family(".plain"), template_path=[tmp_path]).check()
+    assert [launch.threads for launch in program.launches] == [256]
+
+
 def test_it_is_split_and_packed_like_ours(tmp_path):
     program = under(tmp_path, PLAIN, knobs={"parts": 2, "pack_b": "yes"}).check()
     assert [launch.symbol.rpartition("_")[2] for launch in program.launches] == [
