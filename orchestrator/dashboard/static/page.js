@@ -7,6 +7,7 @@ const main = document.querySelector("main");
 const asServed = new Map([...main.querySelectorAll("[data-part]")].map((x) => [x.id, x.outerHTML]));
 const TYPING_PAUSE_MS = 250;
 let latestReading = 0;
+let shownFor = location.href;
 let refreshTimer;
 let typingTimer;
 
@@ -31,12 +32,16 @@ async function loadCode(block) {
 
 async function read({ isRefresh = false } = {}) {
   const reading = ++latestReading;
-  const response = await fetch(location.href).catch(() => null);
+  const address = location.href;
+  const response = await fetch(address).catch(() => null);
   const text = await response?.text().catch(() => null);
   if (reading !== latestReading) return;
   const hasFailed = !text || (isRefresh && !response.ok);
   document.getElementById("connection").textContent = hasFailed ? "Not connected" : "";
-  if (!hasFailed) show(new DOMParser().parseFromString(text, "text/html"), isRefresh);
+  if (!hasFailed) {
+    shownFor = address;
+    show(new DOMParser().parseFromString(text, "text/html"), isRefresh);
+  }
   scheduleRefresh();
 }
 
@@ -75,11 +80,22 @@ function applyControl(control, record) {
   read();
 }
 
+// A link knows the address that it was served for, and a filter may have been typed since.
+function followed(link) {
+  const url = new URL(location.href);
+  const [before, after] = [shownFor, link.href].map((each) => new URL(each).searchParams);
+  for (const key of new Set([...before.keys(), ...after.keys()])) {
+    if (!after.has(key)) url.searchParams.delete(key);
+    else if (after.get(key) !== before.get(key)) url.searchParams.set(key, after.get(key));
+  }
+  return url;
+}
+
 main.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-stay]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    history.pushState(null, "", link.href);
+    history.pushState(null, "", followed(link));
     read();
   } else if (event.target.matches("[data-copy]")) {
     const block = event.target.closest(".card").querySelector("pre");

@@ -20,7 +20,7 @@ def test_c_agrees_with_python_and_ceilings_hold_at_all_smaller_sizes(tmp_path):
         shop.publish(tmp_path / "out", shop.add()),
         tmp_path,
         main,
-        before=f'#include "{link._RUNTIME}/contexts.inc"',
+        before=f'#include "{link._RUNTIME}/basics.inc"',
         compiler=["cc", "-Wno-unused-function"],
     )
     cases = itertools.product(points, indices)
