@@ -38,6 +38,7 @@ _STEPS_AHEAD = 12  # of k: enough to cover the latency of L2
 _FEW_ROWS = 32  # with no more, packing B costs more than it saves
 _COMPACT_ROW_BYTES = 512  # rows this short lie in memory much as a packed panel would
 _LEAST_DYNAMIC_BLOCK = 256
+_LEAST_BALANCE = 0.78  # three pieces for two threads win only while one core is slowed
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class ContractionStage:
                 return f"{axis} has more parts than tiles"
         pieces, threads = self.pieces(tile, knobs), self.problem.target.threads
         most = self.pieces(tile, {f"{axis}_parts": self.sizes[axis] for axis in "mn"})
-        if self.problem.is_worth_threads and 4 * threads <= most and balance(pieces, threads) < 0.7:
+        is_uneven = balance(pieces, threads) < _LEAST_BALANCE
+        if self.problem.is_worth_threads and 4 * threads <= most and is_uneven:
             return f"{pieces} pieces cannot keep {threads} threads busy"
         return None
 

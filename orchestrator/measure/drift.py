@@ -14,6 +14,8 @@ _RECORD = 0.98  # times the leader's time: a faster trial must prove itself
 _JUMP = 0.08  # after a larger one, nobody knows which pace a trial has met
 _CONTENDER = 1.5  # times the leader's time: a slower trial would not win at any likely pace
 _SECOND_LOOKS = 2
+BUSY = 1.15  # times the yardstick's fastest reading
+_NEAR_TIE = 0.05
 # For the sake of clear losers, the yardstick runs at most so often, and a tenth of the time.
 _FRESH_SECONDS = 0.5
 _SPARING = 10
@@ -32,7 +34,7 @@ class Pace:
 
     def __init__(self, yardstick: Yardstick, clock: Callable[[], float] = time.monotonic) -> None:
         self.yardstick, self._clock = yardstick, clock
-        self.slowdown = 1.0
+        self.slowdown = self._calmest = 1.0
         self._fresh_until = -math.inf
 
     def correct(
@@ -56,7 +58,10 @@ class Pace:
                     return again
                 if self._read(turn):
                     steady.append(again.seconds / self.slowdown)
-        return replace(outcome, slowdown=seconds / statistics.median(steady))
+        believed = statistics.median(steady)
+        if self.slowdown > BUSY * self._calmest and rival < math.inf:
+            believed = max(believed, min(_at_best_a_tie(believed, rival), seconds / self._calmest))
+        return replace(outcome, slowdown=seconds / believed)
 
     def _read(self, turn: Callable[[Binary], Outcome]) -> bool:
         seconds = turn(self.yardstick.binary).seconds
@@ -64,5 +69,15 @@ class Pace:
             return False  # the final will run it again, and record why
         change = seconds / self.yardstick.seconds - 1
         self.slowdown = 1 + math.copysign(max(0, abs(change) - _NOISE), change)
+        self._calmest = min(self._calmest, self.slowdown)
         self._fresh_until = self._clock() + max(_FRESH_SECONDS, _SPARING * 3 * seconds)
         return True
+
+
+def _at_best_a_tie(seconds: float, rival: float) -> float:
+    """Just behind the rival, in the same order, so that it is a finalist but not the leader.
+
+    A busy machine is another machine: with one core slowed, an uneven split of the work is best.
+    """
+    closeness = min(1, seconds / ((1 + _NEAR_TIE) * rival))
+    return rival * (1 + _NEAR_TIE * closeness**4)

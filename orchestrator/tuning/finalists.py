@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tilewright.compiler.records import Variant
 from tilewright.db.records import Outcome
+from tilewright.orchestrator.measure.drift import BUSY
 
 _PLACES = 7
 _PLACES_WITHOUT_A_YARDSTICK = 3  # if other trials had one
@@ -21,6 +22,7 @@ class Leaders:
     def __init__(self) -> None:
         self._corrected: list[tuple[float, Variant]] = []
         self._raw: list[tuple[float, Variant]] = []
+        self._calmest = 1.0  # the least slowdown that a trial has met
 
     def note(self, variant: Variant, outcome: Outcome) -> None:
         if (seconds := outcome.steady_seconds) is not None:
@@ -28,6 +30,7 @@ class Leaders:
             ranking.append((seconds, variant))
             ranking.sort(key=lambda pair: pair[0])
             del ranking[_PLACES:]
+            self._calmest = min(self._calmest, outcome.slowdown or 1)
 
     def finalists(self) -> dict[Variant, float]:
         """With their steady times."""
@@ -41,14 +44,22 @@ class Leaders:
             if seconds <= _NOISE * min(ranking[0][0], _DRIFT * fastest)
         }
 
+    def at_the_pace_of_trials(
+        self, final: Mapping[str, Outcome], default_id: str, default_seconds: float | None
+    ) -> dict[str, Outcome]:
+        """Restate a final's slowdowns against the default's trial, so that trials compare with it.
 
-def at_the_pace_of_trials(
-    final: Mapping[str, Outcome], default_id: str, default_seconds: float | None
-) -> dict[str, Outcome]:
-    """Restate a final's slowdowns against the default's trial, so later trials compare with it."""
-    now = final[default_id].steady_seconds if default_id in final else None
-    pace = now / default_seconds if now and default_seconds else 1.0
-    return {
-        key: replace(outcome, slowdown=outcome.slowdown and outcome.slowdown * pace)
-        for key, outcome in final.items()
-    }
+        If the machine was busy throughout, no variant is believed to be faster than in its trial.
+        """
+        now = final[default_id].steady_seconds if default_id in final else None
+        pace = now / default_seconds if now and default_seconds else 1.0
+        is_busy = pace > BUSY * self._calmest
+        least = {variant.id: seconds for seconds, variant in self._corrected if is_busy}
+
+        def restated(key: str, outcome: Outcome) -> Outcome:
+            if outcome.seconds is None or outcome.slowdown is None:
+                return outcome
+            steady = max(outcome.seconds / (outcome.slowdown * pace), least.get(key, 0))
+            return replace(outcome, slowdown=outcome.seconds / steady)
+
+        return {key: restated(key, outcome) for key, outcome in final.items()}

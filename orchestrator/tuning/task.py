@@ -14,7 +14,7 @@ from tilewright.db.store import Store
 from tilewright.orchestrator.config import Campaign
 from tilewright.orchestrator.measure.drift import Yardstick
 from tilewright.orchestrator.past import retired_templates
-from tilewright.orchestrator.tuning.finalists import Leaders, at_the_pace_of_trials
+from tilewright.orchestrator.tuning.finalists import Leaders
 from tilewright.tuner.search import KernelSearch
 from tilewright.tuner.standing import Standing
 from tilewright.tuner.transfer import find_lessons
@@ -176,7 +176,7 @@ class Task:
 
     def record_final(self, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> None:
         by_id = {variant.id: outcome for variant, outcome in zip(variants, outcomes, strict=True)}
-        by_id = at_the_pace_of_trials(by_id, self.default.id, self.default_seconds)
+        by_id = self._leaders.at_the_pace_of_trials(by_id, self.default.id, self.default_seconds)
         self._store.record_final(self._run, self.kernel, self.target, self.device, by_id)
         self.needs_final = False
 

@@ -9,7 +9,7 @@ from tests.db.examples import CRASH, ok, variant
 from tilewright.db.records import Outcome, Status, median_interval
 from tilewright.orchestrator.measure.drift import Pace, Yardstick
 from tilewright.orchestrator.measure.race import FEWEST_ROUNDS, MOST_ROUNDS, race
-from tilewright.orchestrator.tuning.finalists import Leaders, at_the_pace_of_trials
+from tilewright.orchestrator.tuning.finalists import Leaders
 
 
 def final(times, *, noise=0.002, seed=0, pace=lambda entrant, turn: 1):
@@ -81,8 +81,13 @@ def trial(seconds, rival, turns, pace=None):
     return outcome.steady_seconds
 
 
-def test_a_good_variant_timed_in_a_slow_minute_keeps_its_true_time():
-    assert trial(1.4, 1.2, {"default": [2.8] * 3, "new": [1.4] * 2}) == pytest.approx(1.0, 0.01)
+def test_a_good_variant_timed_in_a_slow_minute_is_neither_lost_nor_the_leader():
+    good, better = (trial(x, 1.2, {"default": [2.8] * 3, "new": [x] * 2}) for x in (1.5, 1.4))
+    assert 1.2 < better < good < 1.05 * 1.2
+
+
+def test_one_that_beats_the_leader_even_in_a_slow_minute_leads():
+    assert trial(1.1, 1.2, {"default": [2.8] * 3, "new": [1.1] * 2}) == pytest.approx(1.1)
 
 
 def test_one_disturbed_reading_of_the_yardstick_crowns_nobody():
@@ -112,4 +117,17 @@ def test_finalists_are_chosen_by_steady_time_and_unknown_paces_crowd_nobody_out(
 
 def test_a_final_in_a_slow_minute_compares_with_trials():
     slow = {name: Outcome(Status.OK, (s,), slowdown=1) for name, s in [("a", 1.5), ("default", 3)]}
-    assert at_the_pace_of_trials(slow, "default", 2.0)["a"].steady_seconds == 1
+    assert Leaders().at_the_pace_of_trials(slow, "default", 2.0)["a"].steady_seconds == 1
+
+
+@pytest.mark.parametrize(("pace", "winner"), [(1.0, 2), (1.6, 1)])
+def test_only_a_calm_final_overturns_the_trials(pace, winner):
+    leaders = Leaders()
+    for size, seconds in (0, 1.1), (1, 1.0), (2, 1.03):
+        leaders.note(variant(size), Outcome(Status.OK, (seconds,), slowdown=1))
+    timed = {
+        variant(size).id: Outcome(Status.OK, (pace * seconds,), slowdown=1)
+        for size, seconds in enumerate([1.1, 1.0, 0.8])
+    }
+    restated = leaders.at_the_pace_of_trials(timed, variant(0).id, 1.1)
+    assert min(restated, key=lambda key: restated[key].steady_seconds) == variant(winner).id
