@@ -63,7 +63,8 @@ def test_a_norm_is_one_launch_that_loads_its_row_once_and_keeps_it(name):
     assert (len(loads), len(stores)) == (arrays * elements // 4, elements // 4)
     assert all(re.search(r"\.v4\.[fbu]32|\.v2\.[bu]64", access) for access in loads + stores)
     assert ".local" not in code
-    assert code.count("cvt.f64.f32") < 2 * elements  # NVRTC repeats a few, to save registers
+    # To save registers, NVRTC converts some elements again for the second sum, and may do all.
+    assert code.count("cvt.f64.f32") <= 2 * elements
     assert len(re.findall(r"\b(?:div|rcp)\.\S*f32", code)) <= 2
 
 
