@@ -113,6 +113,11 @@ class Template:
     source: str
     includes: tuple[tuple[str, str], ...] = ()  # name and source of each file that it includes
 
+    @property
+    def stem(self) -> str:
+        """The op and its element types, without the flavour."""
+        return self.name.partition(".")[0]
+
 
 @dataclass(frozen=True)
 class Point:

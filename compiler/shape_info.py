@@ -96,7 +96,7 @@ def gpu_shape_info(kernel: Kernel, variant: Variant, binary: Binary) -> dict[str
     steps = variant.schedule
     stages = kernel_stages(read_graph(function)) if steps else None
     if stages and variant.template:
-        stem = variant.template.name.partition(".")[0]
+        stem = variant.template.stem
         steps = tuple(x for x in steps if matmul_for(stages.stages[x.stage], stem) is None)
     scheduled = {step.stage for step in steps}  # the others have a template
     groups = plan_groups(stages, steps) if stages else []

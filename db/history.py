@@ -55,7 +55,7 @@ class Sample:
 
 def related_tasks(database: Database, kernel: Kernel, target: Target, limit: int) -> list[PastTask]:
     """Measured tasks of the same operator and kind of target, the nearest in size first."""
-    size = sum(each.array.bytes.evaluate(kernel.sizes) for each in kernel.operands)
+    size = kernel.bytes
     gap = _gap(kernels.c.flops, kernel.flops) + _gap(sa.func.coalesce(kernels.c.bytes, size), size)
     of_task = sa.select(measurements.c.id).where(measurements.c.task_id == tasks.c.id)
     nearest = (

@@ -35,7 +35,7 @@ def retired_templates(
     suffix = ".cu" if target.kind == "cuda" else ".mlir"
 
     def named(template: Template, folders: Sequence[Path]) -> list[Template]:
-        found = find_templates(template.name.partition(".")[0], folders, suffix)
+        found = find_templates(template.stem, folders, suffix)
         return [file.template for file in found if file.template.name == template.name]
 
     return [

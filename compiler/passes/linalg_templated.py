@@ -76,7 +76,7 @@ class LinalgTemplated(ModulePass):
     def _find(self, site: _Site) -> tuple[TemplateSource, Signature] | None:
         closest = site.signatures[0]
         if self.chosen:
-            stem = self.chosen.template.name.partition(".")[0]
+            stem = self.chosen.template.stem
             return self.chosen, next((x for x in site.signatures if x.stem == stem), closest)
         for folders in (self.path, [built_in_folder()]):
             for wanted in site.signatures:

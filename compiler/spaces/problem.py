@@ -38,10 +38,6 @@ class Problem:
             list(walk(*stage.updates or stage.expressions))
         )
 
-    @property
-    def operand_bytes(self) -> int:
-        return sum(x.array.bytes.evaluate(self.kernel.sizes) for x in self.kernel.operands)
-
     @cached_property
     def is_worth_threads(self) -> bool:
         """A dynamic kernel always is: it may be called at any size."""

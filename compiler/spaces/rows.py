@@ -65,7 +65,7 @@ class RowSchedules:
             and balance(math.prod(self._counts(self._block(tile, size))), threads) > 0.8
         ]
         sharing = "equal" if threads > 1 else "none"
-        is_cached = problem.operand_bytes <= threads * problem.target.l2_bytes
+        is_cached = problem.kernel.bytes <= threads * problem.target.l2_bytes
         yield {
             "row_block": max(fitting, default=1),
             "row_vectors": 4,

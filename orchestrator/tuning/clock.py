@@ -38,7 +38,7 @@ class Clock:
         targets = len({task.target for task in tasks})
         self._at_bind = targets * sum(call.at_bind for plan in plans for call in plan.calls)
         self._link_and_check = targets * (_LINK_SECONDS + _FUNCTION_SECONDS * len(plans)) + sum(
-            task.launches * (task.kernel.flops / flops + task.bytes / _REFERENCE_BYTES)
+            task.launches * (task.kernel.flops / flops + task.kernel.bytes / _REFERENCE_BYTES)
             for task in tasks
         )
 

@@ -208,7 +208,7 @@ class SearchLoop:
         budget = self._lanes[pool_of(task)].roster.budget
         budget.update(task)
         # Variants that wait for a long reference must not take the places of others.
-        is_big = task.bytes > _BIG_BYTES or task.kernel.flops > _BIG_FLOPS
+        is_big = task.kernel.bytes > _BIG_BYTES or task.kernel.flops > _BIG_FLOPS
         if is_big and task.standing.in_flight and self._dispatcher.is_preparing(task.kernel):
             self._resting.add(task)
         if task in self.given_up or task in self._resting:

@@ -150,7 +150,7 @@ def _measure(
 ) -> tuple[int, Mapping[Task, Failure]]:
     """Returns the number of new trials, and the tasks that had to be given up."""
     # If the time runs out before every kernel has a trial, let it be the small ones that lack it.
-    tasks = sorted(tasks, key=lambda task: -task.launches * (task.kernel.flops + task.bytes))
+    tasks = sorted(tasks, key=lambda task: -task.launches * (task.kernel.flops + task.kernel.bytes))
     dispatcher = Dispatcher(cluster, campaign.seed)
     rooflines = Rooflines(store, dispatcher)
     loop = SearchLoop(dispatcher, tasks, others, rooflines, clock, campaign.trials, campaign.seed)

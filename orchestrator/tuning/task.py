@@ -42,7 +42,6 @@ class Task:
         store.add_kernel(run, kernel, target, device, weight=launches)
         self._retired = retired_templates(store, kernel, target, campaign.template_path)
 
-        self.bytes = kernel.bytes
         self.binaries: dict[str, Binary] = {}  # of the finalists, by the variant's id
         self.standing = Standing()
         self.default_seconds: float | None = None
@@ -182,7 +181,7 @@ class Task:
 
     def time_limit(self) -> float:
         """The seconds after which a measurement counts as endless."""
-        checking = self.bytes / 2e7
+        checking = self.kernel.bytes / 2e7
         as_scalar_code = 10 + self.kernel.flops / 5e7
         beside_the_best = 3 + 200 * (self.standing.best_seconds or math.inf)
         return checking + min(as_scalar_code, beside_the_best)

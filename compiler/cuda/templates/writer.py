@@ -26,7 +26,7 @@ class TemplateWriter:
         self, template: CudaTemplate, variant: Variant, kernel: KernelStages, sizes: Sequence[int]
     ) -> None:
         self._template, self._variant, self._sizes = template, variant, sizes
-        self._stem = template.template.name.partition(".")[0]
+        self._stem = template.template.stem
         taken = [matmul_for(stage, self._stem) is not None for stage in kernel.stages]
         self.other_steps = tuple(step for step in variant.schedule if not taken[step.stage])
         self._launches: list[tuple[int, Launch]] = []  # each with its place among all launches

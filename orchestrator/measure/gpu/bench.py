@@ -121,16 +121,12 @@ class GpuBench:
 def _is_short(kernel: Kernel) -> bool:
     if any(operand.role == "inout" for operand in kernel.operands):
         return False  # in a graph, restoring the operand would be timed too
-    return _operand_bytes(kernel) <= _SHORT_BYTES and kernel.flops <= _SHORT_FLOPS
-
-
-def _operand_bytes(kernel: Kernel) -> int:
-    return sum(operand.array.bytes.evaluate(kernel.sizes) for operand in kernel.operands)
+    return kernel.bytes <= _SHORT_BYTES and kernel.flops <= _SHORT_FLOPS
 
 
 def _footprint(kernel: Kernel) -> int:
     """Roughly: beside each input lies its original, and beside each result its expectation."""
-    return 3 * _operand_bytes(kernel)
+    return 3 * kernel.bytes
 
 
 class _DeviceBuffer(Guarded[Allocation]):
